@@ -1,0 +1,52 @@
+"""Frozen copies of a network, and moving averages of its weights."""
+
+import copy
+from typing import TypeVar
+
+import torch
+from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def frozen_copy(network: Network) -> Network:
+    """Copy a network into evaluation mode, without gradients or statistics that move."""
+    clone = copy.deepcopy(network)
+    clone.requires_grad_(False)
+    clone.eval()  # not chained: mmseg's ResNet.train returns None
+    for layer in clone.modules():
+        if isinstance(layer, _BatchNorm):
+            layer.track_running_stats = False
+    return clone
+
+
+class MovingAverage:
+    """Moves the parameters of `average` towards those of the same name in `model`."""
+
+    def __init__(self, average: nn.Module, model: nn.Module, with_buffers: bool = False) -> None:
+        parameters = dict(model.named_parameters())
+        pairs = [(own, parameters[name]) for name, own in average.named_parameters()]
+        self._parameters = [(own, other) for own, other in pairs if other.requires_grad]
+        # Buffers are looked up at each update, because `.to()` replaces them.
+        layers = dict(model.named_modules())
+        self._buffers = [
+            (layer, layers[path], name)
+            for path, layer in average.named_modules()
+            for name, buffer in layer.named_buffers(recurse=False)
+            if with_buffers and buffer.is_floating_point()
+        ]
+
+    @torch.no_grad()
+    def update(self, momentum: float) -> None:
+        pairs: list[tuple[torch.Tensor, torch.Tensor]] = [
+            *self._parameters,
+            *((getattr(own, name), getattr(other, name)) for own, other, name in self._buffers),
+        ]
+        # In groups, so that the differences never take a whole network's memory.
+        for start in range(0, len(pairs), 32):
+            averages, latest = map(list, zip(*pairs[start : start + 32], strict=True))
+            gaps = torch._foreach_sub(latest, averages)
+            for gap in gaps:
+                gap.nan_to_num_(0, 0, 0)
+            torch._foreach_add_(averages, gaps, alpha=1 - momentum)
