@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import yaml
 
-from gcisg_plugins.data.files import read_text, reading
+from gcisg_plugins.data.classes import class_name
+from gcisg_plugins.data.files import read_text, read_yolo_yaml, reading
 from gcisg_plugins.data.folder import Folder
 from gcisg_plugins.errors import DataError
 
@@ -53,10 +54,18 @@ def is_class_table(path: Path) -> bool:
     return path.suffix in (".names", ".labels") or _TABLE_STEM.fullmatch(path.stem) is not None
 
 
+def class_table_files(folder: Folder) -> list[Path]:
+    named = filter(is_class_table, folder.files(".txt", ".csv", ".json", ".names", ".labels"))
+    yamls = folder.files(".yaml", ".yml")
+    return [*(path for path in yamls if is_class_table(path) or read_yolo_yaml(path)), *named]
+
+
 def find_class_table(folder: Folder) -> ClassTable | None:
     """The folder's table. Copies of it are fine, but tables that disagree are refused."""
-    named = filter(is_class_table, folder.files(".txt", ".csv", ".json", ".names", ".labels"))
-    tables = [(path, _read_table(path)) for path in (*folder.files(".yaml", ".yml"), *named)]
+    tables = [(path, _read_table(path)) for path in class_table_files(folder)]
+    for path, table in tables:
+        if not table.names:
+            folder.problems.add("class tables that name no class", path)
     tables = [(path, table) for path, table in tables if table.names]
     if not tables:
         return None
@@ -78,9 +87,8 @@ def _read_table(path: Path) -> ClassTable:
     with reading(path):
         rows: Iterable[_Row]
         if path.suffix.lower() in (".yaml", ".yml", ".json"):
-            if not (is_class_table(path) or re.search(r"^names\s*:", text, re.MULTILINE)):
-                return table
-            document = yaml.safe_load(text.expandtabs(2))
+            # YAML reads JSON too, except for its tabs.
+            document = yaml.safe_load(text.expandtabs())
             if isinstance(document, dict):
                 table.has_keypoints = "kpt_shape" in document
                 document = document.get("names", document.get("classes", document))
@@ -149,4 +157,4 @@ def _row(fields: dict[str, Any]) -> _Row:
         red, green, blue = bytes(int(float(channel)) for channel in channels[:3])
         colour = (red, green, blue)
     value = None if fields.get("id") is None else int(float(fields["id"]))
-    return value, str(fields["name"]).strip(), colour
+    return value, class_name(fields["name"]), colour

@@ -26,6 +26,13 @@ def parse_classes(options: Iterable[str]) -> list[list[str]]:
     return spec
 
 
+def class_name(value: object) -> str:
+    """A name as a label file gives it."""
+    if value is None or not str(value).strip():
+        raise ValueError("a class has no name")
+    return str(value).strip()
+
+
 def match_classes(
     folder: Folder, names: Sequence[str], spec: ClassSpec
 ) -> tuple[list[str], dict[str, int]]:

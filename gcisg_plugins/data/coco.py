@@ -9,7 +9,7 @@ from typing import Any
 
 from gcisg_plugins.data import naming
 from gcisg_plugins.data.boxes import Annotation, NamedBox, build_detection_set
-from gcisg_plugins.data.classes import ClassSpec
+from gcisg_plugins.data.classes import ClassSpec, class_name
 from gcisg_plugins.data.datasets import DetectionSet, Split
 from gcisg_plugins.data.files import MAX_DATASET_FILE_BYTES, reading
 from gcisg_plugins.data.folder import Folder
@@ -123,7 +123,7 @@ def _class_names(document: dict[str, Any]) -> list[str]:
     parents = {category.get("supercategory") for category in categories}
     # Roboflow adds the project's name as a category without boxes, the parent of the real ones.
     return [
-        str(category["name"]).strip()
+        class_name(category["name"])
         for category in categories
         if _id(category["id"]) in used
         or not (category["name"] in parents and category.get("supercategory") == "none")
@@ -133,7 +133,7 @@ def _class_names(document: dict[str, Any]) -> list[str]:
 def _annotations(
     folder: Folder, path: Path, split: str | None, document: dict[str, Any], locator: _PhotoLocator
 ) -> Iterator[Annotation]:
-    names = {_id(entry["id"]): str(entry["name"]).strip() for entry in document["categories"]}
+    names = {_id(entry["id"]): class_name(entry["name"]) for entry in document["categories"]}
     boxes: dict[object, list[NamedBox]] = {_id(image["id"]): [] for image in document["images"]}
     if len(boxes) < len(document["images"]) or len(names) < len(document["categories"]):
         raise ValueError("two images or two categories have the same id")

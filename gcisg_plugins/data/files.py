@@ -1,12 +1,13 @@
 """Opening annotation files, with errors that name the file."""
 
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 
@@ -51,6 +52,13 @@ def reading(path: Path, max_bytes: int | None = MAX_SMALL_FILE_BYTES) -> Iterato
 def read_text(path: Path) -> str:
     with reading(path):
         return path.read_text(encoding="utf-8-sig")
+
+
+def read_yolo_yaml(path: Path) -> dict[str, Any]:
+    """Empty unless it has `names`: renderers leave YAML of their own, with tags of their own."""
+    text = read_text(path)
+    with reading(path):
+        return dict(yaml.safe_load(text)) if re.search(r"^names\s*:", text, re.MULTILINE) else {}
 
 
 def read_each(

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -75,20 +75,22 @@ class Folder:
         masks: list[Path] = []
         for path in pictures:
             place = self.folders_of(path)
-            if place in byproduct_places:
-                continue
-            if _is_jpeg(path):  # `images/mask/a.jpg` shows a face mask
-                is_mask = place in label_places and place not in photo_places
-            else:
-                is_mask = place in label_places or bool(naming.MASK_ENDING.search(path.stem))
-            (masks if is_mask else photos).append(path)
+            if place in photo_places and _is_jpeg(path):
+                photos.append(path)  # `images/mask/a.jpg` shows a face mask
+            elif place not in byproduct_places:
+                (masks if place in label_places else photos).append(path)
+        # `a_mask.png` beside `a.jpg` is a mask, but `wine_label.png` on its own is not.
+        named = {p for p in photos if naming.MASK_ENDING.search(p.stem) and not _is_jpeg(p)}
+        others = [path for path in photos if path not in named]
+        if _have_common_stem(others, named):
+            photos, masks = others, masks + sorted(named)
         # Without a sign of images beside masks, `mask/` or `depth/` is just a class or an album.
         if photos and (photo_places or _have_common_stem(photos, masks)):
             return photos, masks
         return pictures, []
 
 
-def _have_common_stem(photos: list[Path], masks: list[Path]) -> bool:
+def _have_common_stem(photos: list[Path], masks: Iterable[Path]) -> bool:
     stems = {naming.shared_stem(path.stem) for path in masks if not _is_jpeg(path)}
     return bool(stems) and any(naming.shared_stem(path.stem) in stems for path in photos)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gcisg_plugins.data import cityscapes
 from gcisg_plugins.data.cityscapes import CITYSCAPES_CLASSES, NAME_BY_LABEL_ID
-from gcisg_plugins.data.class_tables import find_class_table
+from gcisg_plugins.data.class_tables import class_table_files
 from gcisg_plugins.data.classes import ClassSpec, match_classes
 from gcisg_plugins.data.datasets import IGNORE, SegmentationSet, Split
 from gcisg_plugins.data.files import read_each
@@ -136,7 +136,7 @@ def _has_vistas_config(folder: Folder) -> bool:
 
 def _gta5(folder: Folder) -> StreetSet | None:
     """GTA5's folders look like anyone's, so it is known by its palette or by its name."""
-    if not folder.masks or find_class_table(folder):
+    if not folder.masks or class_table_files(folder):
         return None
     expected = "images/NUMBER.png with labels/NUMBER.png"
     masks = _originals(folder.masks)

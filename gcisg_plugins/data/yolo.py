@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gcisg_plugins.data.boxes import Annotation, NamedBox, build_detection_set
-from gcisg_plugins.data.class_tables import find_class_table, is_class_table
+from gcisg_plugins.data.class_tables import ClassTable, find_class_table, is_class_table
 from gcisg_plugins.data.classes import ClassSpec
 from gcisg_plugins.data.datasets import DetectionSet, Split
 from gcisg_plugins.data.files import read_text, reading
@@ -32,16 +32,15 @@ def read_yolo(folder: Folder, split: Split | None, spec: ClassSpec) -> Detection
         if path.stem in stems
         or not (is_class_table(path) or is_split_list(path) or path.name.startswith("README"))
     ]
-    table = find_class_table(folder)
-    names = table.names if table else {}
-    keypoints = bool(table and table.has_keypoints)
+    table = find_class_table(folder) or ClassTable()
+    names = table.names
 
     def annotations() -> Iterator[Annotation | DataError]:
         for image, path in pair_labels(folder, files, split).items():
             if path is None:
                 folder.problems.add("images without a label file, read as empty", image)
             try:
-                boxes = _read_rows(path, names, keypoints) if path else []
+                boxes = _read_rows(path, names, table.has_keypoints) if path else []
                 yield Annotation(image, boxes, normalised=True)
             except DataError as error:
                 yield error
