@@ -1,6 +1,8 @@
 """Frozen copies of a network, and moving averages of its weights."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -19,6 +21,20 @@ def frozen_copy(network: Network) -> Network:
         if isinstance(layer, _BatchNorm):
             layer.track_running_stats = False
     return clone
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """Run in evaluation mode and without gradients, then give each layer its own mode back."""
+    modes = {layer: layer.training for layer in network.modules()}
+    for layer in modes:
+        layer.training = False
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for layer, mode in modes.items():
+            layer.training = mode
 
 
 class MovingAverage:

@@ -13,6 +13,7 @@ from gcisg_plugins.errors import ConfigError
 from gcisg_plugins.methods.da_function import DomainAlignment
 from gcisg_plugins.methods.queue import process_count
 
+_ALPHA_RANGE = (0.5, 1.0)
 _STATISTICS = ("running_mean", "running_var")
 
 
@@ -63,6 +64,11 @@ class DALayer(nn.BatchNorm2d):
         self.source_rows: int | None = None
         self._split_by_batch_size: dict[int, int] = {}
 
+    @property
+    def used_alpha(self) -> float:
+        """Alpha as the next step will use it; the last update may have passed a bound."""
+        return float(self.alpha.detach().clamp(*_ALPHA_RANGE))
+
     def statistics(self, domain: str) -> tuple[Tensor, Tensor]:
         """The running mean and variance that normalise `domain`."""
         if domain == "source":
@@ -99,7 +105,7 @@ class DALayer(nn.BatchNorm2d):
         elif torch.is_grad_enabled() or self.source_rows is not None:
             self._split_by_batch_size[len(inputs)] = split
         # Through `.data`: a clamp in the graph would hold alpha at its bound for ever.
-        self.alpha.data.clamp_(0.5, 1.0)
+        self.alpha.data.clamp_(*_ALPHA_RANGE)
         synchronise = self.synchronise and process_count() > 1
         output, *moments = DomainAlignment.apply(
             inputs, self.weight, self.bias, self.alpha, split, self.eps, synchronise

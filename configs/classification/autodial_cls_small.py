@@ -1,0 +1,2 @@
+_base_ = ["baseline_cls_small.py"]
+model = dict(type="AutoDIALClassifier", norm_cfg=dict(type="DA"), entropy_weight=0.1)

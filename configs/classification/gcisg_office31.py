@@ -1,0 +1,2 @@
+_base_ = ["baseline_office31.py"]
+model = dict(type="GCISGClassifier")

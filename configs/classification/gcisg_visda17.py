@@ -1,0 +1,2 @@
+_base_ = ["baseline_visda17.py"]
+model = dict(type="GCISGClassifier")

@@ -1,0 +1,3 @@
+_BASE_: strong_det_small.yaml
+MODEL:
+  SELF_TRAINING: {WEIGHT: 1.0}

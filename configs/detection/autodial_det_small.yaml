@@ -1,0 +1,4 @@
+_BASE_: baseline_det_small.yaml
+MODEL:
+  META_ARCHITECTURE: AutoDIALRCNN
+  RESNETS: {NORM: DA}

@@ -1,0 +1,3 @@
+_BASE_: baseline_det_small.yaml
+MODEL:
+  META_ARCHITECTURE: GCISGRCNN

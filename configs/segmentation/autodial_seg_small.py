@@ -1,0 +1,2 @@
+_base_ = ["baseline_seg_small.py"]
+model = dict(type="AutoDIALEncoderDecoder", backbone=dict(norm_cfg=dict(type="DA")))

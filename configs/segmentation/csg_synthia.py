@@ -1,0 +1,3 @@
+_base_ = ["csg_gta5.py"]
+train_dataloader = dict(dataset=dict(data_root=f"{_base_.data_root}/synthia"))
+val_evaluator = test_evaluator = dict(synthia=True)

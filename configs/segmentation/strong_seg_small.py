@@ -1,0 +1,35 @@
+_base_ = ["baseline_seg_small.py"]
+model = dict(
+    pretrained="hf://timm/vit_small_patch14_dinov2.lvd142m",
+    backbone=dict(
+        _delete_=True,
+        type="PretrainedTIMMBackbone",
+        model_name="vit_small_patch14_dinov2",
+        out_indices=(2, 5, 8, 11),
+        dynamic_img_size=True,
+        dynamic_img_pad=True,
+    ),
+    neck=dict(type="MLANeck", in_channels=[384] * 4, out_channels=96, act_cfg=dict(type="GELU")),
+    decode_head=dict(
+        _delete_=True,
+        type="SETRMLAHead",
+        in_channels=[96] * 4,
+        in_index=(0, 1, 2, 3),
+        channels=192,
+        mla_channels=48,
+        up_scale=2,
+        num_classes=19,
+        dropout_ratio=0,
+        norm_cfg=dict(type="BN"),
+        loss_decode=dict(type="BalancedCrossEntropyLoss"),
+    ),
+)
+test_pipeline = [
+    dict(type="LoadImageFromFile"),
+    dict(type="Resize", scale=(2016, 504), keep_ratio=True),
+    dict(type="ResizeToMultiple", size_divisor=14),
+    dict(type="LoadAnnotations"),
+    dict(type="PackSegInputs"),
+]
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.01))))

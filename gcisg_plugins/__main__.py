@@ -1,0 +1,4 @@
+from gcisg_plugins.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""Backbones that return a pooled vector, then their feature maps, shallowest first."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from gcisg_plugins.errors import ConfigError
+
+
+class TimmFeatures(nn.Module):
+    def __init__(self, name: str, size: int, **options: Any) -> None:
+        super().__init__()
+        import timm  # slow to import, and the digit network does not need it
+
+        if not timm.is_model(name):
+            raise ConfigError(f"model.backbone is {name!r}, which is not a timm model.")
+        self.model: Any = timm.create_model(name, num_classes=0, **options)
+        self.width = getattr(self.model, "head_hidden_size", None) or self.model.num_features
+        self.probe_size = size
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        if hasattr(self.model, "forward_intermediates"):
+            stages = min(4, len(getattr(self.model, "feature_info", range(4))))
+            last, maps = self.model.forward_intermediates(images, indices=stages, norm=True)
+        else:
+            last = self.model.forward_features(images)
+            maps = [last] if last.ndim == 4 else []
+        return [self.model.forward_head(last), *maps]
+
+
+def _block(layer: nn.Module, norm: nn.Module, *after: nn.Module) -> nn.Sequential:
+    return nn.Sequential(layer, norm, nn.ReLU(), *after)
+
+
+class DigitFeatures(nn.Module):
+    """The SVHN network of Ganin and Lempitsky (2015), as AutoDIAL uses it, for 32-pixel images.
+
+    Args:
+        standardise: turn each image grey, with mean 0 and deviation 1.
+    """
+
+    probe_size = 32
+
+    def __init__(self, standardise: bool = False, widths: tuple[int, int] = (3072, 2048)) -> None:
+        super().__init__()
+        self.standardise, self.width = standardise, widths[1]
+        pool = nn.MaxPool2d(3, 2, ceil_mode=True)
+        self.convolutions = nn.ModuleList(
+            _block(nn.Conv2d(before, after, 5, padding=2, bias=False), nn.BatchNorm2d(after), *end)
+            for before, after, end in ((3, 64, [pool]), (64, 64, [pool]), (64, 128, []))
+        )
+        self.dense = nn.Sequential(
+            *(
+                _block(nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.Dropout())
+                for before, after in ((128 * 8 * 8, widths[0]), widths)
+            )
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        if self.standardise:
+            grey = images.mean(1, keepdim=True)
+            grey = grey - grey.mean((2, 3), keepdim=True)
+            images = (grey / (grey.square().mean((2, 3), keepdim=True) + 1e-4).sqrt()).expand_as(
+                images
+            )
+        maps = [images]
+        for block in self.convolutions:
+            maps.append(block(maps[-1]))
+        return [self.dense(maps[-1].flatten(1)), *maps[1:]]

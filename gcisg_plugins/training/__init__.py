@@ -1,0 +1,1 @@
+"""What the three hosts share, free of any of them: the training step, weights and run folders."""
