@@ -122,3 +122,24 @@ def export(
 
     with results_to_stdout() as stdout:
         print(*export_run(run, out, size), sep="\n", file=stdout)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs of one task.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page.")] = Path("report.html"),
+    data: Annotated[
+        Path | None, typer.Option(help="Real images; by default the runs' --val, or --target.")
+    ] = None,
+    images: Annotated[int, typer.Option(min=0, help="For match rate and CKA; 0 for all.")] = 200,
+    histogram_images: Annotated[int, typer.Option(min=0, help="Of each set; 0 for all.")] = 0,
+    examples: Annotated[int, typer.Option(min=0, help="Images to show predictions on.")] = 6,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 2, help="For all that is drawn.")] = 0,
+) -> None:
+    """Compare runs on one HTML page, with its numbers as JSON beside it."""
+    from gcisg_plugins.analysis.comparison import Options
+    from gcisg_plugins.cli.report import write_report
+
+    options = Options(data, images or None, histogram_images or None, examples, seed)
+    with results_to_stdout() as stdout:
+        print(*write_report(runs, out, options), sep="\n", file=stdout)
