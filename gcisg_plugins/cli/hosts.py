@@ -20,7 +20,8 @@ def host_of(task: Task) -> ModuleType:
     """The module with the task's `prepare` and `load`."""
     if not sys.warnoptions:
         warnings.simplefilter("ignore")  # the hosts' deprecations are not the user's to fix
-    for name in ("detectron2", "fvcore"):
+    # iopath logs a traceback about its own telemetry, which is switched off.
+    for name in ("detectron2", "fvcore", "iopath"):
         logging.getLogger(name).addHandler(logging.NullHandler())
     host = import_module(f"gcisg_plugins.{task}.job")
     from gcisg_plugins.training.hardware import keep_freed_memory

@@ -25,7 +25,7 @@ from gcisg_plugins.training.files import replaced_atomically, write_json, write_
 from gcisg_plugins.training.progress import counted
 from gcisg_plugins.training.trained import Detections
 
-_MARK = "classes.txt"
+_MARK = "predicted_classes.txt"
 
 
 def _names(images: list[ImageRef], root: Path) -> list[tuple[Path, Path]]:
@@ -104,7 +104,7 @@ class _Results:
         if self._rows:
             text = io.StringIO()
             csv.writer(text).writerows([("image", "class", "confidence"), *self._rows])
-            write_text(self._out / "predictions.csv", text.getvalue())
+            write_text(self._out / "predictions.csv", "\ufeff" + text.getvalue())  # BOM: for Excel
 
 
 def predict_images(run: Path, source: Path, out: Path, threshold: float) -> str:

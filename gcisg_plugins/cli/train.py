@@ -92,6 +92,7 @@ def _parse_settings(settings: Sequence[str]) -> dict[str, str]:
 @contextmanager
 def _owning(folder: Path, is_new: bool) -> Iterator[None]:
     """Lock the folder. A new run that fails before its first step leaves it as it was."""
+    existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     handle = os.open(folder, os.O_RDONLY)
     try:
@@ -99,6 +100,8 @@ def _owning(folder: Path, is_new: bool) -> Iterator[None]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(f"Another process is training in {folder}.") from None
+        for partial in folder.glob(".*.partial"):
+            partial.unlink()
         before = set(folder.iterdir())
         try:
             yield
@@ -107,6 +110,8 @@ def _owning(folder: Path, is_new: bool) -> Iterator[None]:
             if is_new and not (curves.is_file() and curves.stat().st_size):
                 for path in set(folder.iterdir()) - before:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if not existed:
+                    folder.rmdir()
             raise
     finally:
         os.close(handle)
@@ -123,6 +128,8 @@ def train_run(
     if is_new and out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
         raise UserError(f"{out} is not empty and holds no run; choose another --out.")
     run, source = _new_run(request, config) if is_new else _stored_run(request, config)
+    if not is_new and steps is not None and steps < run.steps:
+        raise UserError(f"{out} is set to {run.steps} steps; --resume cannot shorten it.")
     print(source.summary())
     if len(source.classes) < 2 and source.task != "detection":
         raise DataError(

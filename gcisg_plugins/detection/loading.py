@@ -36,9 +36,8 @@ class ZoomedCrop(T.Augmentation):
             point = boxes[np.random.randint(len(boxes))].reshape(2, 2).mean(0)
         height, width = image.shape[:2]
         window = draw_window(width, height, self.size, self.short_edge, self.zoom, point)
-        return T.CropTransform(*window[:4]) + T.ResizeTransform(
-            window.height, window.width, window.out_height, window.out_width
-        )
+        resize = T.ResizeTransform(window.height, window.width, window.out_height, window.out_width)
+        return T.TransformList([T.CropTransform(*window[:4]), resize])
 
 
 def in_format(image: np.ndarray, image_format: str) -> np.ndarray:

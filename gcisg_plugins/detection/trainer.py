@@ -46,12 +46,12 @@ class Trainer(DefaultTrainer):
             cfg.SOLVER.AMP.ENABLED, cfg.MODEL.BFLOAT16 = False, True  # AMPTrainer needs CUDA
         super().__init__(cfg)
         _check_target(cfg, self.checkpointer.model)
-        self._losses: dict[str, Tensor] = {}
-        self.model.register_forward_hook(self._note_losses)
-
-    def _note_losses(self, model: nn.Module, inputs: object, output: Any) -> None:
-        if model.training:
-            self._losses = output
+        losses: dict[str, Tensor] = {}
+        self._losses = losses
+        # Not a bound method: copying the model for a teacher would copy the trainer too.
+        self.model.register_forward_hook(
+            lambda model, _, output: losses.update(output) if model.training else None
+        )
 
     def build_hooks(self) -> list[HookBase | None]:
         # DefaultTrainer saves neither of these, and builds its checkpointer just before this call.

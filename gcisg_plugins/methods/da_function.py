@@ -53,6 +53,23 @@ def _dense(values: Tensor, like: Tensor) -> Tensor:
     return values.contiguous(memory_format=torch.channels_last if last else torch.contiguous_format)
 
 
+def align_for_compiler(
+    inputs: Tensor, weight: Tensor, bias: Tensor, alpha: Tensor, source_rows: int, eps: float
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """`DomainAlignment` for one process, in plain operations that torch.compile fuses."""
+    parts = inputs.to(weight.dtype).movedim(1, -1).split([source_rows, len(inputs) - source_rows])
+    present = torch.stack([inputs.new_full((), len(rows) > 0, dtype=torch.bool) for rows in parts])
+    # A domain without rows borrows the other's, which mixing then leaves as they are.
+    filled = [rows if len(rows) else parts[1 - domain] for domain, rows in enumerate(parts)]
+    moments = [torch.var_mean(rows.flatten(0, -2), dim=0, correction=0) for rows in filled]
+    mean, variance = mix_moments(
+        torch.stack([each[1] for each in moments]), torch.stack([each[0] for each in moments]), alpha
+    )
+    scale = weight * (variance + eps).rsqrt()
+    output = torch.cat([(rows - mean[d]) * scale[d] + bias for d, rows in enumerate(parts)])
+    return output.movedim(-1, 1).to(inputs.dtype), mean.detach(), variance.detach(), present
+
+
 class DomainAlignment(torch.autograd.Function):
     """Normalise source rows, then target rows. Keeps the input and a few vectors for backward.
 

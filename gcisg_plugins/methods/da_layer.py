@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from gcisg_plugins.errors import ConfigError
-from gcisg_plugins.methods.da_function import DomainAlignment
+from gcisg_plugins.methods.da_function import DomainAlignment, align_for_compiler
 from gcisg_plugins.methods.queue import process_count
 
 _ALPHA_RANGE = (0.5, 1.0)
+_is_compiling = getattr(torch.compiler, "is_compiling", lambda: False)  # from torch 2.3
 _STATISTICS = ("running_mean", "running_var")
 
 
@@ -98,18 +99,23 @@ class DALayer(nn.BatchNorm2d):
 
     def _train(self, inputs: Tensor) -> Tensor:
         split = len(inputs) if self.source_rows is None else self.source_rows
+        synchronise = self.synchronise and process_count() > 1
+        # Outside the graph, where a clamp would hold alpha at its bound for ever. The copy keeps
+        # a second call in one step from changing what the first saved for backward.
+        with torch.no_grad():
+            self.alpha.clamp_(*_ALPHA_RANGE)
+        operands = (inputs, self.weight, self.bias, self.alpha.clone())
+        if _is_compiling() and not synchronise:
+            output, *moments = align_for_compiler(*operands, split, self.eps)
+            self._track(*moments)
+            return output
         # Activation checkpointing repeats this call in backward, after `domain_split` has ended.
         repeated = torch._C._current_graph_task_id() != -1
         if repeated:
             split = self._split_by_batch_size.get(len(inputs), split)
-        elif torch.is_grad_enabled() or self.source_rows is not None:
+        else:
             self._split_by_batch_size[len(inputs)] = split
-        # Through `.data`: a clamp in the graph would hold alpha at its bound for ever.
-        self.alpha.data.clamp_(*_ALPHA_RANGE)
-        synchronise = self.synchronise and process_count() > 1
-        output, *moments = DomainAlignment.apply(
-            inputs, self.weight, self.bias, self.alpha, split, self.eps, synchronise
-        )
+        output, *moments = DomainAlignment.apply(*operands, split, self.eps, synchronise)
         if not repeated:
             self._track(*moments)
         return output

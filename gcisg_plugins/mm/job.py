@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from mmengine.config import Config, DictAction
 from mmengine.logging import MMLogger
@@ -74,6 +75,7 @@ def prepare(
     if latest := last_checkpoint(run.folder):
         cfg.load_from, cfg.resume = str(latest), True
     load_local_files_as_data()
+    cfg.experiment_name = uuid4().hex  # the host shares its logger and state by this name
     runner = _QuietRunner.from_cfg(cfg)
     runner.register_hook(ProgressHook(run.curves_file))
     run.steps = runner.max_iters

@@ -29,7 +29,8 @@ STOCK_OPTIONS = tuple(inspect.signature(EncoderDecoder).parameters)
 
 def pixel_format(preprocessor: Any) -> PixelFormat:
     # The host's pipelines load BGR, and its preprocessor may swap that.
-    bgr = not getattr(preprocessor, "channel_conversion", False)
+    spellings = ("channel_conversion", "_channel_conversion")  # upstream's, and OneDL's
+    bgr = not any(getattr(preprocessor, name, False) for name in spellings)
     if not hasattr(preprocessor, "mean"):
         return PixelFormat((0.0,) * 3, (1.0,) * 3, bgr)
     return PixelFormat(

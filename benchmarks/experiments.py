@@ -1,0 +1,44 @@
+"""The accuracy benchmarks, and the rows of their tables."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    task: str
+    synthetic: str
+    real: str
+    metrics: tuple[str, ...]
+    has_splits: bool = False
+    """Whether the real set has a training split to adapt to. If not, it is cut in half."""
+    classes: tuple[str, ...] = ()
+    ignore: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Row:
+    benchmark: str
+    name: str
+    config: str
+    settings: str = ""
+    steps: int | None = None
+    adapts: bool = False
+    uses_real_labels: bool = False
+
+
+BENCHMARKS = {
+    "street-det": Benchmark(
+        "detection",
+        "street-det/synthetic",
+        "street-det/real",
+        ("AP50", "AP", "APs", "APm", "APl"),
+        classes=("car=vehicle",),
+    ),
+    "street-seg": Benchmark(
+        "segmentation", "street-seg/synthetic", "street-seg/real", ("mIoU",), True, ignore=(11,)
+    ),
+    "office31": Benchmark("classification", "office31/amazon", "office31/webcam", ("accuracy",)),
+    "digits": Benchmark("classification", "svhn", "mnist", ("accuracy",), True),
+}
+
+ROWS: list[Row] = []
