@@ -7,7 +7,6 @@ DATA holds street-det, street-seg, office31, mnist and svhn, as docs/results.md 
 
 import argparse
 import json
-import multiprocessing
 import os
 import re
 import sys
@@ -117,9 +116,7 @@ def main() -> None:
     if args.jobs:
         used = {row.benchmark for row in rows}
         sets = {name: real_sets(BENCHMARKS[name], args.data, args.out) for name in used}
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload([f"gcisg_plugins.{BENCHMARKS[n].task}.job" for n in used])
-        with ProcessPoolExecutor(args.jobs, context, max_tasks_per_child=1) as pool:
+        with ProcessPoolExecutor(args.jobs, max_tasks_per_child=1) as pool:
             jobs = {
                 folder: pool.submit(train, row, seed, args.data, args.out, *sets[row.benchmark][seed % 2])
                 for seed in range(args.seeds)

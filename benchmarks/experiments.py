@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Benchmark:
-    task: str
     synthetic: str
     real: str
     metrics: tuple[str, ...]
@@ -28,17 +27,16 @@ class Row:
 
 BENCHMARKS = {
     "street-det": Benchmark(
-        "detection",
         "street-det/synthetic",
         "street-det/real",
         ("AP50", "AP", "APs", "APm", "APl"),
         classes=("car=vehicle",),
     ),
     "street-seg": Benchmark(
-        "segmentation", "street-seg/synthetic", "street-seg/real", ("mIoU",), True, ignore=(11,)
+        "street-seg/synthetic", "street-seg/real", ("mIoU",), True, ignore=(11,)
     ),
-    "office31": Benchmark("classification", "office31/amazon", "office31/webcam", ("accuracy",)),
-    "digits": Benchmark("classification", "svhn", "mnist", ("accuracy",), True),
+    "office31": Benchmark("office31/amazon", "office31/webcam", ("accuracy",)),
+    "digits": Benchmark("svhn", "mnist", ("accuracy",), True),
 }
 
 ROWS: list[Row] = []
