@@ -26,7 +26,7 @@ demo: env
 	$(PYTHON) tools/demo.py output/demo
 
 test: env
-	$(PYTHON) -m pytest --numprocesses 2 $(TESTS)
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest --numprocesses 2 $(TESTS)
 
 lint: env
 	$(PYTHON) -m ruff check .

@@ -13,6 +13,7 @@ import sys
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -51,10 +52,24 @@ def run_folder(out: Path, row: Row, seed: int) -> Path:
     return out / row.benchmark / f"{re.sub(r'[^a-z0-9.]+', '-', row.name.lower())}-{seed}"
 
 
-def train(row: Row, seed: int, data: Path, out: Path, target: Path, held_out: Path) -> None:
+def save_measures(folder: Path, images: Path) -> None:
+    from gcisg_plugins.analysis import ImageSet, label_free_measures
+    from gcisg_plugins.cli.hosts import load_model
+    from gcisg_plugins.training.weights import read_checkpoint, tensors_in
+
+    model = load_model(folder)
+    measures = label_free_measures(model, ImageSet.open(images).sample(50), seed=0)
+    state = tensors_in(read_checkpoint(model.run.checkpoint))
+    measures["alpha"] = [float(v.clamp(0.5, 1)) for k, v in state.items() if k.endswith(".alpha")]
+    (folder / "measures.json").write_text(json.dumps(measures))
+
+
+def train(
+    benchmark: Benchmark, row: Row, seed: int, data: Path, out: Path, target: Path, held_out: Path
+) -> None:
     from gcisg_plugins.cli.train import Request, train_run
 
-    benchmark, folder, start = BENCHMARKS[row.benchmark], run_folder(out, row, seed), time.time()
+    folder, start = run_folder(out, row, seed), time.time()
     # A run that has seen half of the real images is scored on the other half alone.
     val = [held_out] if row.adapts else list(dict.fromkeys([held_out, data / benchmark.real]))
     request = Request(
@@ -73,10 +88,11 @@ def train(row: Row, seed: int, data: Path, out: Path, target: Path, held_out: Pa
             os.dup2(log.fileno(), stream.fileno())
         try:
             train_run(request, row.steps, row.settings.split(), resume=True)
+            print(f"{time.time() - start:.0f} s", flush=True)
+            save_measures(folder, val[-1])
         except Exception:
             traceback.print_exc()
             raise
-        print(f"{time.time() - start:.0f} s", flush=True)
 
 
 def print_tables(rows: list[Row], out: Path, seeds: int) -> None:
@@ -104,6 +120,42 @@ def _with_seeds(values: list[float]) -> str:
     return f"**{fmean(values):.1f}** ({', '.join(f'{value:.1f}' for value in values)})"
 
 
+def print_correlations(rows: list[Row], out: Path, seeds: int) -> None:
+    """Spearman's rho of each label-free measure with the real score, over a benchmark's runs."""
+    from scipy.stats import spearmanr
+
+    print("\n| runs | count | match rate | linear CKA, last stage |\n|---|--:|--:|--:|")
+    for name in dict.fromkeys(row.benchmark for row in rows):
+        points = []
+        own = [row for row in rows if row.benchmark == name]
+        for folder in (run_folder(out, row, seed) for row in own for seed in range(seeds)):
+            if (folder / "measures.json").is_file():
+                measures = json.loads((folder / "measures.json").read_text())
+                scores = next(iter(json.loads((folder / "scores.json").read_text()).values()))
+                if measures["cka"] and measures["match_rate"] is not None:
+                    cka = measures["cka"]["linear"][-1]
+                    points.append((next(iter(scores.values())), measures["match_rate"], cka))
+        if len(points) > 3:
+            _, match_rate, cka = spearmanr(points).statistic[0]
+            print(f"| {name} | {len(points)} | {match_rate:.2f} | {cka:.2f} |")
+
+
+def run_all(rows: list[Row], data: Path, out: Path, seeds: int, jobs: int) -> None:
+    if jobs:
+        sets = {row.benchmark: real_sets(BENCHMARKS[row.benchmark], data, out) for row in rows}
+        with ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
+            started = {}
+            for seed, row in product(range(seeds), rows):
+                folder, real = run_folder(out, row, seed), sets[row.benchmark][seed % 2]
+                if not (folder / "measures.json").is_file():
+                    benchmark = BENCHMARKS[row.benchmark]
+                    started[folder] = pool.submit(train, benchmark, row, seed, data, out, *real)
+            for folder, job in started.items():
+                print(folder, job.exception() or "done", file=sys.stderr, flush=True)
+    print_tables(rows, out, seeds)
+    print_correlations(rows, out, seeds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda text: Path(text).absolute())
@@ -113,19 +165,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="runs at once; 0 only prints tables")
     args = parser.parse_args()
     rows = [row for row in ROWS if re.search(args.only, f"{row.benchmark}/{row.name}")]
-    if args.jobs:
-        used = {row.benchmark for row in rows}
-        sets = {name: real_sets(BENCHMARKS[name], args.data, args.out) for name in used}
-        with ProcessPoolExecutor(args.jobs, max_tasks_per_child=1) as pool:
-            jobs = {
-                folder: pool.submit(train, row, seed, args.data, args.out, *sets[row.benchmark][seed % 2])
-                for seed in range(args.seeds)
-                for row in rows
-                if not ((folder := run_folder(args.out, row, seed)) / "scores.json").is_file()
-            }
-            for folder, job in jobs.items():
-                print(folder, job.exception() or "done", file=sys.stderr, flush=True)
-    print_tables(rows, args.out, args.seeds)
+    run_all(rows, args.data, args.out, args.seeds, args.jobs)
 
 
 if __name__ == "__main__":

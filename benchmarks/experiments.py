@@ -39,4 +39,59 @@ BENCHMARKS = {
     "digits": Benchmark("svhn", "mnist", ("accuracy",), True),
 }
 
-ROWS: list[Row] = []
+
+def _methods(benchmark: str, suffix: str) -> list[Row]:
+    names = {"baseline": "baseline", "csg": "CSG", "gcisg": "GCISG", "autodial": "AutoDIAL"}
+    return [
+        Row(benchmark, names.get(m, m), f"{m}_{suffix}", adapts=m in ("autodial", "adapt"))
+        for m in (*names, "strong", "adapt")
+    ]
+
+
+ROWS = [
+    *_methods("street-det", "det_small"),
+    *_methods("street-seg", "seg_small"),
+    Row("street-seg", "real labels", "baseline_seg_small", uses_real_labels=True),
+    *_methods("office31", "cls_small"),
+    Row(
+        "office31",
+        "GCISG and AutoDIAL",
+        "gcisg_cls_small",
+        "model.norm_cfg.type=DA model.entropy_weight=0.1",
+        adapts=True,
+    ),
+    Row("digits", "source only", "baseline_svhn"),
+    Row("digits", "AutoDIAL", "autodial_svhn", adapts=True),
+    Row("digits", "adapt", "adapt_svhn", adapts=True),
+]
+
+
+def ablations(benchmark: str, steps: int) -> list[Row]:
+    """The GCISG supplement's, round its own setting: both weights 1, RandAugment M = 6, SAP."""
+
+    def row(name: str, settings: str = "", method: str = "gcisg", magnitude: int = 6) -> Row:
+        style = f"jitter=0 hue=0 geometric=True randaugment={magnitude}".split()
+        views = [f"model.{view}_view.{each}" for view in ("first", "second") for each in style]
+        if method == "gcisg":
+            views += ["model.method.guidance_weight=1", "model.method.invariance_weight=1"]
+            views += ["model.clean_guide=False", "model.method.average_projector=False"]
+        return Row(benchmark, name, f"{method}_cls_small", " ".join([*views, settings]), steps)
+
+    invariance_alone = "model.method.guidance_weight=0 model.method.invariance_weight=0.1"
+    return [
+        row("baseline", method="baseline"),
+        row("CSG", method="csg"),
+        row("CSG, BatchNorm frozen", "model.frozen_norm=True", method="csg"),
+        row("GCISG"),
+        row("GCISG, BatchNorm frozen", "model.frozen_norm=True"),
+        row("guidance alone", "model.method.invariance_weight=0"),
+        *(row(f"GCISG, M = {m}", magnitude=m) for m in (0, 3, 9, 12)),
+        *(
+            row(f"invariance alone, M = {m}", invariance_alone, magnitude=m)
+            for m in range(0, 13, 3)
+        ),
+        *(
+            row(f"GCISG, {p.upper()}", f"model.method.pooling={p}")
+            for p in ("np", "gap", "cp", "sp")
+        ),
+    ]

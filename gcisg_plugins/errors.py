@@ -1,5 +1,9 @@
 """Errors that the user can put right. The `gcisg` command prints them without a traceback."""
 
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 
@@ -44,3 +48,19 @@ def require_host(module: str) -> None:
         if ".so" in cause and "cannot open shared object" in cause:  # OpenCV wants a desktop
             fix = "pip install --force-reinstall --no-deps opencv-python-headless"
         raise MissingHostError(f"{module} cannot be imported ({cause}); run: {fix}") from error
+
+
+@contextmanager
+def without_traceback() -> Iterator[None]:
+    """End a script with one sentence if the user, or the disk, is at fault."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error  # the hosts wrap some errors in their own
+        while cause is not None and not isinstance(cause, UserError | OSError):
+            cause = cause.__cause__
+        if cause is None:
+            raise
+        # A loader's worker puts its whole traceback in front of the message.
+        message = str(cause).strip().splitlines()[-1]
+        sys.exit(f"Error: {re.sub(r'^gcisg_plugins[.]errors[.][A-Za-z]+: ', '', message)}")

@@ -1,5 +1,7 @@
 """Run a function in two gloo processes and collect what each returns."""
 
+import os
+
 import torch
 import torch.distributed as dist
 import torch.multiprocessing
@@ -7,6 +9,7 @@ import torch.multiprocessing
 
 def _worker(rank, function, folder, arguments):
     torch.set_num_threads(1)
+    os.environ["LOCAL_RANK"] = str(rank)
     dist.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
     torch.save(function(rank, *arguments), folder / f"result{rank}.pt")
     dist.barrier()

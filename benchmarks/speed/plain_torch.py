@@ -108,7 +108,9 @@ def queue_loss(device: torch.device, function: object) -> Step:
 
 def norm_layer(device: torch.device, kind: type, layout: torch.memory_format) -> Step:
     shape = (128, 256, 56, 56) if device.type == "cuda" else (16, 256, 56, 56)
-    inputs, grad = (torch.randn(shape, device=device).contiguous(memory_format=layout) for _ in "ab")
+    inputs, grad = (
+        torch.randn(shape, device=device).contiguous(memory_format=layout) for _ in "ab"
+    )
     layer = kind(256).to(device)
     inputs.requires_grad_()
 

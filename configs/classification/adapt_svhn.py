@@ -9,5 +9,5 @@ model = dict(
 )
 train_dataloader = dict(batch_size=64, dataset=dict(crop_area=0.6))
 optim_wrapper = dict(optimizer=dict(_delete_=True, type="AdamW", lr=2e-3, weight_decay=0.05))
-train_cfg = dict(max_iters=4000)
+train_cfg = dict(max_iters=3000)
 default_hooks = dict(schedule=dict(shape="cosine", warmup=0.02))

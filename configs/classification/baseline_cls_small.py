@@ -12,7 +12,7 @@ train_dataloader = dict(
 )
 val_dataloader = test_dataloader = dict(dataset=dict(data_root="data/real", size=128))
 optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))))
-train_cfg = dict(max_iters=600)
+train_cfg = dict(max_iters=400)
 default_hooks = dict(
     checkpoint=dict(interval=250), schedule=dict(type="RateScheduleHook", warmup=0.05)
 )

@@ -47,7 +47,7 @@ optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=1e-3, weight_decay=0.01),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
 )
-train_cfg = dict(max_iters=1500)
+train_cfg = dict(max_iters=1200)
 default_hooks = dict(
     checkpoint=dict(interval=250), schedule=dict(type="RateScheduleHook", warmup=0.05)
 )

@@ -1,2 +1,2 @@
 _base_ = ["baseline_seg_small.py"]
-model = dict(type="CSGEncoderDecoder", method=dict(grid=2, queue_length=4096))
+model = dict(type="CSGEncoderDecoder", method=dict(queue_length=4096))

@@ -1,7 +1,6 @@
 """Detectron2's own command line and launcher, for `tools/train_net.py`."""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from gcisg_plugins.detection.config import load_config
 from gcisg_plugins.detection.datasets import with_registered_sets
 from gcisg_plugins.detection.inference import load_student
 from gcisg_plugins.detection.trainer import Trainer
-from gcisg_plugins.errors import UserError
+from gcisg_plugins.errors import UserError, without_traceback
 from gcisg_plugins.training.files import write_text
 from gcisg_plugins.training.runs import last_checkpoint
 from gcisg_plugins.training.shipped import find_config
@@ -54,8 +53,6 @@ def main() -> None:
     args = parser.parse_args()
     if not args.config_file:
         parser.error("--config is required")
-    try:
+    with without_traceback():
         args.config_file = str(find_config(args.config_file))
         launch(run, args.num_gpus, args.num_machines, args.machine_rank, args.dist_url, (args,))
-    except UserError as error:
-        sys.exit(f"Error: {error}")

@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 Network = TypeVar("Network", bound=nn.Module)
+is_compiling = getattr(torch.compiler, "is_compiling", lambda: False)  # from torch 2.3
 
 
 def frozen_copy(network: Network) -> Network:
@@ -62,7 +63,17 @@ class MovingAverage:
         # In groups, so that the differences never take a whole network's memory.
         for start in range(0, len(pairs), 32):
             averages, latest = map(list, zip(*pairs[start : start + 32], strict=True))
+            if _is_known_finite(latest):
+                torch._foreach_lerp_(averages, latest, 1 - momentum)
+                continue
             gaps = torch._foreach_sub(latest, averages)
             for gap in gaps:
                 gap.nan_to_num_(0, 0, 0)
             torch._foreach_add_(averages, gaps, alpha=1 - momentum)
+
+
+def _is_known_finite(tensors: list[torch.Tensor]) -> bool:
+    """Asking is cheap on a CPU, but would stall a GPU and split a compiled graph."""
+    if tensors[0].device.type != "cpu" or is_compiling():
+        return False
+    return bool(torch.stack([each.sum() for each in tensors]).isfinite().all())

@@ -63,7 +63,9 @@ def align_for_compiler(
     filled = [rows if len(rows) else parts[1 - domain] for domain, rows in enumerate(parts)]
     moments = [torch.var_mean(rows.flatten(0, -2), dim=0, correction=0) for rows in filled]
     mean, variance = mix_moments(
-        torch.stack([each[1] for each in moments]), torch.stack([each[0] for each in moments]), alpha
+        torch.stack([each[1] for each in moments]),
+        torch.stack([each[0] for each in moments]),
+        alpha,
     )
     scale = weight * (variance + eps).rsqrt()
     output = torch.cat([(rows - mean[d]) * scale[d] + bias for d, rows in enumerate(parts)])

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from gcisg_plugins.errors import ConfigError
+from gcisg_plugins.methods.copies import is_compiling
 from gcisg_plugins.methods.da_function import DomainAlignment, align_for_compiler
 from gcisg_plugins.methods.queue import process_count
 
 _ALPHA_RANGE = (0.5, 1.0)
-_is_compiling = getattr(torch.compiler, "is_compiling", lambda: False)  # from torch 2.3
 _STATISTICS = ("running_mean", "running_var")
 
 
@@ -105,7 +105,7 @@ class DALayer(nn.BatchNorm2d):
         with torch.no_grad():
             self.alpha.clamp_(*_ALPHA_RANGE)
         operands = (inputs, self.weight, self.bias, self.alpha.clone())
-        if _is_compiling() and not synchronise:
+        if is_compiling() and not synchronise:
             output, *moments = align_for_compiler(*operands, split, self.eps)
             self._track(*moments)
             return output

@@ -4,6 +4,8 @@
 host to learn how many there are.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -12,7 +14,7 @@ from gcisg_plugins.methods.pooling import POOLINGS, at_least_float32, unit
 # Unit rows bound the logits by 1 / temperature; down to here, exp() fits float32 unshifted.
 MIN_TEMPERATURE = 0.02
 _AUTHORS_ROWS = 32
-_CPU_BLOCK_LOGITS = 2**18  # stays in a core's cache
+_CPU_BLOCK_LOGITS = 2**19  # stays in cache
 _GPU_BLOCK_LOGITS = 2**24  # few kernel launches
 
 
@@ -38,16 +40,26 @@ def guidance_loss(
         return distance * (_AUTHORS_ROWS / keep.sum().clamp(min=1)).sqrt()
 
 
+def _products(rows: Tensor, others: Tensor) -> Tensor:
+    """`rows @ others.T`. On a CPU, as a 1x1 convolution: oneDNN is far faster than MKL on AMD."""
+    if rows.device.type != "cpu":
+        return rows @ others.T
+    return torch.nn.functional.conv2d(rows[None, None].movedim(3, 1), others[..., None, None])[
+        0, :, 0
+    ].T
+
+
 @torch.no_grad()
 def _attend(queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
     """Return logsumexp(queries · keysᵀ) and softmax(queries · keysᵀ) · keys, block by block."""
     logits = _CPU_BLOCK_LOGITS if queries.device.type == "cpu" else _GPU_BLOCK_LOGITS
     total = queries.new_zeros(len(queries))
     readout = torch.zeros_like(queries)
+    in_bits = queries * math.log2(math.e)  # exp2 is the cheaper of the two
     for block in keys.to(queries.dtype).split(max(256, logits // len(queries))):
-        weights = (queries @ block.T).exp_()
+        weights = _products(in_bits, block).exp2_()
         total += weights.sum(1)
-        readout.addmm_(weights, block)
+        readout += _products(weights, block.T)
     return total.log(), readout / total[:, None]
 
 

@@ -27,10 +27,11 @@ METHODS: dict[str, type[GCISG | CSG]] = {"gcisg": GCISG, "csg": CSG}
 SECOND_VIEW: Options = {"jitter": 0.4, "hue": 0.4}
 TARGET_VIEW: Options = {"jitter": 0.4, "hue": 0.1, "blur": 0.5}
 # Where the hosts' defaults depart from the classes', which are the papers'. See docs/results.md.
-DENSE_DEFAULTS: dict[str, Options] = {
-    "gcisg": {"grid": 8, "guidance_weight": 0.3, "invariance_weight": 0.1},
-    "csg": {"grid": 8},
+HOST_DEFAULTS: dict[str, Options] = {
+    "gcisg": {"guidance_weight": 0.3, "invariance_weight": 0.1},
+    "csg": {},
 }
+DENSE_DEFAULTS = {name: {"grid": 2, **options} for name, options in HOST_DEFAULTS.items()}
 
 
 def build(kind: Callable[..., Built], section: str, options: Options | None, *args: Any) -> Built:
@@ -99,7 +100,7 @@ class Recipe(nn.Module):
         self.last_source: Tensor | None = None
         self.method: GCISG | CSG | None = None
         if method_name is not None:
-            options = {**(method or {}), "load_guide": load_guide}
+            options = {**HOST_DEFAULTS[method_name], **(method or {}), "load_guide": load_guide}
             # On its own random numbers, so that a seed starts every method from the same heads.
             with torch.random.fork_rng(devices=[]):
                 channels = probe_channels(backbone)

@@ -97,7 +97,10 @@ def without_its_sources(run, tmp_path, bench):
 
 @pytest.mark.parametrize("kind", ["det", "seg", "cls"])
 def test_predict_needs_only_the_run_and_survives_a_bad_image(bench, tmp_path, photos, kind, capsys):
-    run, out = without_its_sources(bench.run(f"gcisg_{kind}_small"), tmp_path, bench), photos / "out"
+    run, out = (
+        without_its_sources(bench.run(f"gcisg_{kind}_small"), tmp_path, bench),
+        photos / "out",
+    )
     for _ in range(2):  # the second pass must not take the first one's pictures for photos
         assert "4 images" in gcisg("predict", run, photos, "--out", out)
     assert "broken.jpg" in capsys.readouterr().err

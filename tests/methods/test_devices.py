@@ -94,7 +94,10 @@ def test_a_step_compiles_to_one_graph_with_the_same_result(kind, device):
             backend = "inductor" if (device, kind) == ("cuda", GCISG) else "aot_eager"
             step = torch.compile(step, fullgraph=True, backend=backend)
         for _ in range(2):
-            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), domain_split(backbone, 4):
+            with (
+                torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+                domain_split(backbone, 4),
+            ):
                 loss = step(*views(device))
                 loss.backward()
         states = copy.deepcopy((backbone.state_dict(), method.state_dict()))
