@@ -1,6 +1,6 @@
 """Train the rows of docs/results.md and print its tables. Finished runs are kept; others resume.
 
-python benchmarks/accuracy.py DATA OUT [--only REGEX] [--seeds 3] [--jobs 1]
+python benchmarks/accuracy.py DATA OUT [--only REGEX] [--seeds 3] [--steps N] [--jobs 1]
 
 DATA holds street-det, street-seg, office31, mnist and svhn, as docs/results.md describes.
 """
@@ -13,6 +13,7 @@ import sys
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -58,7 +59,7 @@ def save_measures(folder: Path, images: Path) -> None:
     from gcisg_plugins.training.weights import read_checkpoint, tensors_in
 
     model = load_model(folder)
-    measures = label_free_measures(model, ImageSet.open(images).sample(50), seed=0)
+    measures = label_free_measures(model, ImageSet.open(images).sample(24), seed=0)
     state = tensors_in(read_checkpoint(model.run.checkpoint))
     measures["alpha"] = [float(v.clamp(0.5, 1)) for k, v in state.items() if k.endswith(".alpha")]
     (folder / "measures.json").write_text(json.dumps(measures))
@@ -163,8 +164,10 @@ def main() -> None:
     parser.add_argument("--only", default="", help="searched for in 'BENCHMARK/ROW'")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=1, help="runs at once; 0 only prints tables")
+    parser.add_argument("--steps", type=int, help="in place of each config's own")
     args = parser.parse_args()
     rows = [row for row in ROWS if re.search(args.only, f"{row.benchmark}/{row.name}")]
+    rows = [replace(row, steps=args.steps) for row in rows]
     run_all(rows, args.data, args.out, args.seeds, args.jobs)
 
 

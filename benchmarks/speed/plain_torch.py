@@ -1,4 +1,4 @@
-"""The rows that need no host. The baseline is the published program's structure, written plainly."""
+"""The rows that need no host. The baseline is the published program, written plainly."""
 
 import copy
 from collections.abc import Iterator

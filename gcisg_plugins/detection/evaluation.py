@@ -40,7 +40,7 @@ class FreshCOCOEvaluator(COCOEvaluator):
 
 
 def flat_scores(results: dict[str, dict[str, float]]) -> dict[str, Any]:
-    """Box scores, AP50 first; mask scores as `mask_AP` and so on; AP per class under `per_class`."""
+    """Box scores, AP50 first; mask scores as `mask_AP` and so on; class AP under `per_class`."""
     scores: dict[str, Any] = {"AP50": None}
     for kind, prefix in (("bbox", ""), ("segm", "mask_")):
         for name, value in results.get(kind, {}).items():

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+import torch
 from detectron2.engine import default_argument_parser, default_setup, launch
 from detectron2.evaluation import verify_results
 from detectron2.utils import comm
@@ -54,5 +55,8 @@ def main() -> None:
     if not args.config_file:
         parser.error("--config is required")
     with without_traceback():
+        if args.num_gpus > max(1, torch.cuda.device_count()):
+            found = torch.cuda.device_count()
+            raise UserError(f"--num-gpus is {args.num_gpus}, but this machine has {found}.")
         args.config_file = str(find_config(args.config_file))
         launch(run, args.num_gpus, args.num_machines, args.machine_rank, args.dist_url, (args,))

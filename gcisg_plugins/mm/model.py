@@ -10,6 +10,7 @@ from torch import nn
 
 from gcisg_plugins.errors import ConfigError, WeightsError
 from gcisg_plugins.methods import da_layers
+from gcisg_plugins.training.progress import require_finite
 from gcisg_plugins.training.recipe import Recipe
 
 
@@ -20,6 +21,14 @@ def unwrapped(model: Any) -> Any:
 def training_progress() -> float:
     hub = MessageHub.get_current_instance()
     return hub.get_info("iter", 0) / (hub.get_info("max_iters") or 1)
+
+
+def _require_finite_logged_losses() -> None:
+    """MMEngine trains on after a NaN. Its log has the last step's values, off the GPU."""
+    hub = MessageHub.get_current_instance()
+    logged = {name.removeprefix("train/"): log for name, log in hub.log_scalars.items()}
+    losses = {name: log.current() for name, log in logged.items() if "loss_" in name}
+    require_finite(losses, hub.get_info("iter", 0))
 
 
 class RecipeModel(nn.Module):
@@ -50,7 +59,9 @@ class RecipeModel(nn.Module):
     @contextmanager
     def checked_step(self, target_rows: int) -> Iterator[None]:
         """Turn the host's silent failures, and its obscure ones, into the setting to change."""
-        if self.training and not self._is_checked:
+        if self._is_checked:
+            _require_finite_logged_losses()
+        elif self.training:
             self._check_da_layers()
             if not target_rows and self.recipe.needs_target(self):
                 raise ConfigError(

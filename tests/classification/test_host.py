@@ -9,11 +9,13 @@ import timm
 import torch
 from mmengine.config import Config
 from mmengine.registry import MODELS
+from mmengine.runner import Runner
 from torch.testing import assert_close
 
 from gcisg_plugins.classification import GCISGClassifier
 from gcisg_plugins.classification.datasets import FolderClsDataset, UnlabelledClsDataset
 from gcisg_plugins.classification.metric import accuracy_scores
+from gcisg_plugins.errors import DivergenceError
 from gcisg_plugins.training.shipped import find_config, shipped_configs
 from tests.bench import ROOT, gcisg, python, weights_of
 
@@ -110,3 +112,14 @@ def test_every_shipped_config_is_consistent(name):
     cfg = Config.fromfile(find_config(name))
     sizes = {cfg[f"{stage}_dataloader"].dataset.size for stage in ("train", "val", "test")}
     assert cfg.model.type in MODELS and sizes == {cfg.model.size}
+
+
+def test_a_plain_runner_stops_when_a_loss_diverges(bench, tmp_path):
+    cfg = Config.fromfile(find_config("gcisg_cls_small"))
+    cfg.model.update(pretrained=str(bench.imagenet_file), num_classes=4)
+    cfg.model.method.guidance_weight = 1e39
+    cfg.train_dataloader.batch_size = 2
+    cfg.train_dataloader.dataset.update(data_root=str(bench.scenes("cls", "real")), size=32)
+    cfg.update(work_dir=str(tmp_path), val_cfg=None, val_dataloader=None, val_evaluator=None)
+    with pytest.raises(DivergenceError, match="step 1: loss_guidance"):
+        Runner.from_cfg(cfg).train()

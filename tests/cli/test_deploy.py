@@ -37,7 +37,8 @@ mask = inference_model(model, images["seg"][:, :, ::-1].copy()).pred_sem_seg.dat
 
 import timm
 facts = json.load(open(f"{folder}/cls.json"))
-model = timm.create_model(facts["architecture"], checkpoint_path=f"{folder}/cls.pth", **facts["model_args"])
+model = timm.create_model(facts["architecture"], **facts["model_args"])
+model.load_state_dict(torch.load(f"{folder}/cls.pth"))
 pixels = (images["cls"] / 255 - facts["mean"]) / facts["std"]
 scores = model.eval()(torch.tensor(pixels).permute(2, 0, 1)[None].float())[0].softmax(0)
 torch.save({"det": boxes.cpu(), "seg": mask.byte(), "cls": scores.detach()}, f"{folder}/stock.pt")

@@ -249,7 +249,8 @@ def test_train_net_runs_the_papers_config_on_unpacked_archives(bench, tmp_path):
         Image.fromarray(pixels).save(path)
 
     def train_net(*words):
-        small = f"""MODEL.WEIGHTS {bench.imagenet_file} MODEL.RESNETS.DEPTH 18 SOLVER.AMP.ENABLED True
+        small = f"""MODEL.WEIGHTS {bench.imagenet_file} MODEL.RESNETS.DEPTH 18
+        SOLVER.AMP.ENABLED True
         MODEL.RESNETS.RES2_OUT_CHANNELS 64 INPUT.MIN_SIZE_TRAIN (64,) INPUT.MIN_SIZE_TEST 64
         MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE 8 DATALOADER.NUM_WORKERS 1 SOLVER.MAX_ITER 2"""
         flags = [word for word in words if word.startswith("--")]

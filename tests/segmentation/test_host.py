@@ -198,7 +198,8 @@ def test_the_papers_config_scores_several_unpacked_sets_by_name(bench, tmp_path)
             (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
             picture.save(tmp_path / "data" / name)
     before = sorted((tmp_path / "data").rglob("*"))
-    small = f"""--work-dir run --cfg-options model.pretrained={bench.imagenet_file} model.backbone.depth=18
+    small = f"""--work-dir run --cfg-options model.pretrained={bench.imagenet_file}
+    model.backbone.depth=18
     model.decode_head.in_channels=512 model.data_preprocessor.size=(64,64) train_cfg.max_iters=2
     train_dataloader.batch_size=2 train_dataloader.num_workers=1
     train_dataloader.dataset.pipeline.2.size=64 train_dataloader.dataset.pipeline.2.short_edge=64
