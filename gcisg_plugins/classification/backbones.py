@@ -15,7 +15,7 @@ class TimmFeatures(nn.Module):
         if not timm.is_model(name):
             raise ConfigError(f"model.backbone is {name!r}, which is not a timm model.")
         self.model: Any = timm.create_model(name, num_classes=0, **options)
-        self.width = getattr(self.model, "head_hidden_size", None) or self.model.num_features
+        self.width: Any = getattr(self.model, "head_hidden_size", None) or self.model.num_features
         self.probe_size = size
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -67,7 +67,7 @@ class StyledClassifier(RecipeModel, BaseModel):
         else:
             features = TimmFeatures(backbone, size, **options)
             known = features.model.pretrained_cfg
-            pixels = PixelFormat(*([255 * v for v in known[key]] for key in ("mean", "std")))
+            pixels = PixelFormat([255 * v for v in known["mean"]], [255 * v for v in known["std"]])
         BaseModel.__init__(self, _Normaliser(pixels))
         self.backbone, self.pretrained = features, pretrained
         self.frozen_backbone, self.frozen_norm = frozen_backbone, frozen_norm
@@ -96,7 +96,9 @@ class StyledClassifier(RecipeModel, BaseModel):
         load_timm(getattr(backbone, "model", backbone), self.pretrained)
 
     def unlabelled_dataset(self, folder: str, source: dict[str, Any]) -> dict[str, Any]:
-        views = {key: source[key] for key in ("size", "crop_area", "flip") if key in source}
+        views: dict[str, Any] = {
+            key: source[key] for key in ("size", "crop_area", "flip") if key in source
+        }
         return {"type": "UnlabelledClsDataset", "data_root": folder, **views}
 
     def train(self, mode: bool = True) -> "StyledClassifier":

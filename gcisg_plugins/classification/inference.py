@@ -2,6 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,7 +27,8 @@ _BATCH_PIXELS = 16 * 224 * 224
 
 
 class TrainedClassifier(TrainedModel):
-    network: StyledClassifier
+    network: Any
+    backbone: Any
 
     def __init__(self, run: Run) -> None:
         self.run, self.cfg = run, load_config(run.config_file, of_a_run=True).model
@@ -74,7 +76,7 @@ class TrainedClassifier(TrainedModel):
         import timm
 
         options = {**self.cfg.get("backbone_options", {}), "num_classes": len(self.run.classes)}
-        model = timm.create_model(self.cfg.backbone, **options)
+        model: Any = timm.create_model(self.cfg.backbone, **options)
         model.load_state_dict(fold_da(self.backbone.model).state_dict(), strict=False)
         model.get_classifier().load_state_dict(self.network.head[0].state_dict())
         write_checkpoint(model.state_dict(), path)

@@ -121,7 +121,8 @@ def target_records(entry: str) -> list[Record]:
 
 def ground_truth_json(name: str) -> str:
     """A folder's labels as COCO JSON. Ids start at 1: pycocotools never matches id 0."""
-    records, annotations = DatasetCatalog.get(name), []
+    records = DatasetCatalog.get(name)
+    annotations: list[Record] = []
     for record in records:
         for each in record["annotations"]:
             box = BoxMode.convert(each["bbox"], BoxMode.XYXY_ABS, BoxMode.XYWH_ABS)

@@ -1,6 +1,7 @@
 """A trained detector as a stock `GeneralizedRCNN`: to score, predict with and export."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,7 +27,7 @@ from gcisg_plugins.training.files import write_text
 from gcisg_plugins.training.hardware import default_device
 from gcisg_plugins.training.runs import Run, Scores
 from gcisg_plugins.training.trained import Detections, TrainedModel
-from gcisg_plugins.training.weights import write_checkpoint
+from gcisg_plugins.training.weights import portable, write_checkpoint
 
 _OUR_ARCHITECTURES = ("StyledRCNN", "GCISGRCNN", "CSGRCNN", "AutoDIALRCNN")
 
@@ -56,6 +57,8 @@ def _only_keys_of(stock: CfgNode, cfg: CfgNode) -> CfgNode:
 
 
 class TrainedDetector(TrainedModel):
+    network: Any
+
     def __init__(self, run: Run) -> None:
         self.run = run
         self.cfg = load_config(run.config_file, ["MODEL.DEVICE", default_device()])
@@ -113,7 +116,7 @@ class TrainedDetector(TrainedModel):
         cfg = _only_keys_of(get_cfg(), stock_config(self.cfg))
         cfg.MODEL.WEIGHTS, cfg.OUTPUT_DIR = str(path.absolute()), "./output"
         cfg.DATASETS.TRAIN = cfg.DATASETS.TEST = ()
-        model = fold_da(self.network).to("cpu", memory_format=torch.contiguous_format)
-        write_checkpoint({"model": model.state_dict(), "classes": self.run.classes}, path)
+        state = portable(fold_da(self.network).state_dict())
+        write_checkpoint({"model": state, "classes": self.run.classes}, path)
         write_text(path.with_suffix(".yaml"), cfg.dump())
         return [path, path.with_suffix(".yaml")]

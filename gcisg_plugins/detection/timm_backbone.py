@@ -19,9 +19,9 @@ class TimmStages(nn.Module):
         super().__init__()
         import timm  # slow to import, and most configs never need it
 
-        self.model: Any = timm.create_model(name, num_classes=0, dynamic_img_size=True)
-        self.blocks = self.model.prune_intermediate_layers(list(blocks))
-        self.width = self.model.embed_dim * len(blocks)
+        model: Any = timm.create_model(name, num_classes=0, dynamic_img_size=True)
+        self.model, self.blocks = model, model.prune_intermediate_layers(list(blocks))
+        self.width: int = model.embed_dim * len(blocks)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         size = [side // _STRIDE * self.model.patch_embed.patch_size[0] for side in images.shape[2:]]

@@ -77,7 +77,7 @@ class GuidedMethod(nn.Module):
         return self.frozen["guide"]
 
     @property
-    def queues(self) -> nn.ModuleList:
+    def queues(self) -> Sequence[KeyQueue]:
         return self.frozen["queues"]
 
     def start(self) -> None:

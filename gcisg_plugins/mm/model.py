@@ -41,7 +41,7 @@ class RecipeModel(nn.Module):
     def adopt(self, recipe: Recipe, norm_key: str) -> None:
         """Call last in the constructor: MMEngine's EMAHook pairs buffers by their order."""
         self.recipe = recipe
-        self.to(memory_format=recipe.layout)
+        self.to(memory_format=recipe.layout)  # type: ignore[call-overload]
         layers = da_layers(self)
         if self.requires_da_layers and not layers:
             raise ConfigError(

@@ -16,6 +16,9 @@ from gcisg_plugins.training.hardware import fused_if_possible
 class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
     """Honours `paramwise_cfg`, then joins parameters with equal settings into one fused group."""
 
+    paramwise_cfg: dict[str, Any]
+    optimizer_cfg: dict[str, Any]
+
     def __call__(self, model: nn.Module) -> OptimWrapper:
         self.paramwise_cfg = {"custom_keys": {}, **self.paramwise_cfg}  # empty skips add_params
         kind = getattr(torch.optim, str(self.optimizer_cfg["type"]), type)

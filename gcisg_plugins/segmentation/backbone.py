@@ -22,13 +22,14 @@ class PretrainedTIMMBackbone(TIMMBackbone):
 
     def init_weights(self) -> None:
         if self.pretrained:
-            load_timm(getattr(self.timm_model, "model", self.timm_model), self.pretrained)
+            features: nn.Module = self.timm_model
+            load_timm(getattr(features, "model", features), self.pretrained)
         self._is_init = True
 
 
 def weights_source(backbone_cfg: dict[str, Any]) -> str | None:
     """Where a backbone's config says that its pretrained weights are."""
-    init_cfg = backbone_cfg.get("init_cfg") or []
+    init_cfg: Any = backbone_cfg.get("init_cfg") or []
     sources = [each.get("checkpoint") for each in ([init_cfg] if "type" in init_cfg else init_cfg)]
     sources.append(backbone_cfg.get("pretrained", backbone_cfg["type"] == "TIMMBackbone"))
     return next((str(source) for source in sources if source), None)

@@ -47,7 +47,7 @@ def _images_by_class(dataset: SegmentationSet) -> dict[int, np.ndarray]:
 
     with ThreadPoolExecutor() as pool:
         table = np.stack(list(pool.map(sizeable_classes, (s.mask for s in dataset.samples))))
-    return {label: np.flatnonzero(table[:, label]) for label in np.flatnonzero(table.any(0))}
+    return {int(label): np.flatnonzero(table[:, label]) for label in np.flatnonzero(table.any(0))}
 
 
 @DATASETS.register_module()

@@ -24,7 +24,13 @@ from gcisg_plugins.training.hardware import default_device
 from gcisg_plugins.training.progress import scored
 from gcisg_plugins.training.runs import Run, Scores
 from gcisg_plugins.training.trained import TrainedModel
-from gcisg_plugins.training.weights import load_into, read_checkpoint, tensors_in, write_checkpoint
+from gcisg_plugins.training.weights import (
+    load_into,
+    portable,
+    read_checkpoint,
+    tensors_in,
+    write_checkpoint,
+)
 
 
 def _without_our_types(node: Any) -> Any:
@@ -62,7 +68,7 @@ class TrainedSegmentor(TrainedModel):
             self._pipeline = build_pipeline(self._pipeline_cfg, None)
         load_into(self.network, tensors_in(read_checkpoint(run.checkpoint)), run.checkpoint)
         self.network.to(default_device()).eval()
-        nn.Module.to(self.network, memory_format=torch.channels_last)
+        self.network.to(memory_format=torch.channels_last)
         self.pixel_format = pixel_format(self.network.data_preprocessor)
         self.backbone = self.network.backbone
 
@@ -109,8 +115,7 @@ class TrainedSegmentor(TrainedModel):
         }
         model = _without_our_types(self._model_cfg.to_dict())
         cfg = Config({"default_scope": "mmseg", "model": model, "test_pipeline": pipeline})
-        state = fold_da(self.network).state_dict()
-        state = {key: value.cpu().contiguous() for key, value in state.items()}
+        state = portable(fold_da(self.network).state_dict())
         write_checkpoint({"meta": {"dataset_meta": meta}, "state_dict": state}, path)
         write_text(path.with_suffix(".py"), cfg.pretty_text)
         return [path, path.with_suffix(".py")]

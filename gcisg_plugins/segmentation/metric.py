@@ -53,12 +53,13 @@ class IoUBySet(BaseMetric):
 
     def process(self, data_batch: object, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            maps = (sample[key]["data"].cpu().numpy() for key in ("pred_sem_seg", "gt_sem_seg"))
-            areas = class_areas(*maps, classes=len(self.dataset_meta["classes"]))
+            predicted = sample["pred_sem_seg"]["data"].cpu().numpy()
+            truth = sample["gt_sem_seg"]["data"].cpu().numpy()
+            areas = class_areas(predicted, truth, len(self.dataset_meta["classes"]))
             self.results.append((sample.get("set_index", 0), areas))
 
     def compute_metrics(self, results: list[tuple[int, np.ndarray]]) -> dict[str, float]:
-        metrics = {}
+        metrics: dict[str, float] = {}
         for index, name in enumerate(self.dataset_meta.get("set_names", [""])):
             areas = np.sum([areas for own, areas in results if own == index], axis=0)
             scores = iou_scores(areas, self.dataset_meta["classes"], self.synthia)

@@ -51,6 +51,11 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
     labelled samples, then any number without `gt_sem_seg`.
     """
 
+    backbone: nn.Module
+    decode_head: Any
+    extract_feat: Any
+    align_corners: bool
+
     def __init__(self, **options: Any) -> None:
         name = type(self).__name__
         unknown = set(options) - {*STOCK_OPTIONS, *RECIPE_OPTIONS}
@@ -123,7 +128,8 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
     def _two_domain_losses(
         self, inputs: Tensor, source: list[SegDataSample], sizes: ImageSizes, labels: Tensor | None
     ) -> dict[str, Tensor]:
-        features, rows, losses = self.extract_feat(inputs), len(source), {}
+        features, rows = self.extract_feat(inputs), len(source)
+        losses: dict[str, Any] = {}
         logits = {name: head(features) for name, head in self._heads().items()}
         for name, head in self._heads().items():
             terms = head.loss_by_feat(logits[name][:rows], source)

@@ -23,7 +23,7 @@ from gcisg_plugins.training.self_training import SelfTraining
 Options = Mapping[str, Any]
 Built = TypeVar("Built")
 
-METHODS: dict[str, type[GCISG | CSG]] = {"gcisg": GCISG, "csg": CSG}
+METHODS: dict[str, Callable[..., Any]] = {"gcisg": GCISG, "csg": CSG}
 SECOND_VIEW: Options = {"jitter": 0.4, "hue": 0.4}
 TARGET_VIEW: Options = {"jitter": 0.4, "hue": 0.1, "blur": 0.5}
 # Where the hosts' defaults depart from the classes', which are the papers'. See docs/results.md.
@@ -94,7 +94,7 @@ class Recipe(nn.Module):
         self.target_view = build(Style, "target_view", target_view)
         self.clean_guide = clean_guide
         self.entropy_weight = entropy_weight
-        self.bfloat16 = bfloat16
+        self.uses_bfloat16 = bfloat16
         self.layout = torch.channels_last if channels_last else torch.contiguous_format
         self.self_training = build(SelfTraining, "self_training", self_training)
         self.last_source: Tensor | None = None
@@ -127,7 +127,7 @@ class Recipe(nn.Module):
     @contextmanager
     def precision(self, device: torch.device) -> Iterator[None]:
         with ExitStack() as stack:
-            if self.bfloat16:
+            if self.uses_bfloat16:
                 stack.enter_context(bfloat16_where_native(device))
             yield
 

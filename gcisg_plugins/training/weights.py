@@ -147,6 +147,10 @@ def load_timm(network: nn.Module, source: str, except_under: tuple[str, ...] = (
     load_into(network, state, source, except_under)
 
 
+def portable(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {key: value.cpu().contiguous() for key, value in state.items()}
+
+
 def write_checkpoint(checkpoint: Mapping[str, Any], path: Path) -> None:
     """Write whole or not at all, and only weights that are worth resuming from."""
     for name, value in tensors_in(checkpoint).items():
