@@ -35,7 +35,8 @@ _INSTALL = {
     "detectron2": "conda install -c conda-forge detectron2",
     "mmengine": "pip install onedl-mmengine",
     "mmseg": "pip install onedl-mmsegmentation onedl-mmcv onedl-mmengine",
-    "onnx": "pip install onnx",
+    "onnx": "pip install onnx onnxruntime",
+    "onnxruntime": "pip install onnxruntime",
 }
 
 

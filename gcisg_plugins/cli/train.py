@@ -78,7 +78,7 @@ def _stored_run(request: Request, config: Path) -> tuple[Run, Dataset]:
 def _check_other_sets(run: Run) -> None:
     """Find a bad validation or target folder now, not after the last step."""
     for folder in run.val:
-        read_dataset(folder, "val", run.task, run.class_spec, run.ignore)
+        print(read_dataset(folder, "val", run.task, run.class_spec, run.ignore).summary())
     if run.target:
         print(f"{run.target}: {len(list_images(run.target, 'train')):,} unlabelled images")
 

@@ -1,5 +1,6 @@
 """A trained detector as a stock `GeneralizedRCNN`: to score, predict with and export."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from detectron2.modeling import build_model
 from detectron2.structures import ImageList
 from torch import Tensor, nn
 
+from gcisg_plugins.data import read_detection
 from gcisg_plugins.detection.checkpoints import StrictCheckpointer, load_guide, pretrained_part
 from gcisg_plugins.detection.config import load_config, pixel_format
-from gcisg_plugins.detection.datasets import Record, register
+from gcisg_plugins.detection.datasets import Record, register_set
 from gcisg_plugins.detection.evaluation import FreshCOCOEvaluator, flat_scores
 from gcisg_plugins.detection.loading import in_format
 from gcisg_plugins.detection.norm import add_da_layers, with_batch_norm_for_da
@@ -103,7 +105,9 @@ class TrainedDetector(TrainedModel):
         return guide
 
     def evaluate(self, folder: str) -> Scores:
-        name = register(self.cfg, folder, "val")
+        dataset = read_detection(folder, "val", self.run.class_spec)
+        print(dataset.summary(), file=sys.stderr)
+        name = register_set(dataset, "val", self.cfg.MODEL.MASK_ON)
         loader = Trainer.build_test_loader(self.cfg, name)
         return flat_scores(inference_on_dataset(self.network, loader, FreshCOCOEvaluator(name)))
 

@@ -76,6 +76,8 @@ def prepare(
         cfg.load_from, cfg.resume = str(latest), True
     load_local_files_as_data()
     cfg.experiment_name = uuid4().hex  # the host shares its logger and state by this name
+    if cfg.get("visualizer"):
+        cfg.visualizer.name = cfg.experiment_name
     runner = _QuietRunner.from_cfg(cfg)
     runner.register_hook(ProgressHook(run.curves_file))
     run.steps = runner.max_iters

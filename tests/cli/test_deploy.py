@@ -146,3 +146,17 @@ def test_help_and_check_import_no_framework(bench):
         "print('heavy:', {'torch', 'matplotlib', 'mmengine'} & set(sys.modules))"
     )
     assert "heavy: set()" in python("-c", script)
+
+
+@pytest.mark.parametrize("kind", ["seg", "cls"])
+def test_transformers_export_too(bench, tmp_path, kind):
+    run = bench.train(
+        f"strong_{kind}_small", tmp_path / "run", *["model.size=28"] * (kind == "cls")
+    )
+    gcisg("export", run, "--out", tmp_path / "model.pth")
+    gcisg("export", run, "--out", tmp_path / "model.onnx", "--size", 96, 64)
+    model = load_model(run)
+    inputs = model.prepare(photo(bench, kind)).repeat(2, 1, 1, 1).contiguous()
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    (logits,) = session.run(None, {"images": inputs.numpy()})
+    assert_close(torch.tensor(logits), model.class_scores(inputs), atol=1e-3, rtol=1e-3)

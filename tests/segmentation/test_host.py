@@ -23,7 +23,7 @@ from gcisg_plugins.segmentation import BalancedCrossEntropyLoss, ZoomedCrop
 from gcisg_plugins.segmentation.metric import class_areas, iou_scores
 from gcisg_plugins.training.shipped import find_config, shipped_configs
 from gcisg_plugins.training.weights import read_checkpoint
-from tests.bench import ROOT, python
+from tests.bench import ROOT, gcisg, python
 from tests.processes import in_two_processes
 
 MIM = Path(mmseg.__path__[0]) / ".mim"
@@ -306,3 +306,20 @@ def test_every_shipped_config_names_its_parts(name):
     cfg = Config.fromfile(find_config(name))
     assert cfg.model.type in MODELS and cfg.train_dataloader.dataset.pipeline
     assert ("synthia" in name) == cfg.test_evaluator.get("synthia", False)
+
+
+@pytest.mark.parametrize("name", ["pspnet", "segformer"])
+def test_the_command_trains_and_exports_a_users_stock_config(bench, tmp_path, name):
+    cfg = Config.fromfile(MIM / "configs" / STOCK[name])
+    cfg.model = stock_model(name, tmp_path, test_cfg={"mode": "whole"})
+    cfg.train_dataloader.update(batch_size=2, num_workers=0, persistent_workers=False)
+    cfg.train_dataloader.dataset.pipeline[2].scale = (96, 64)
+    cfg.train_dataloader.dataset.pipeline[3].crop_size = (64, 64)
+    cfg.test_dataloader.dataset.pipeline[1].scale = (120, 80)
+    cfg.dump(tmp_path / "mine.py")
+    data = ["--source", bench.scenes("seg", "synthetic"), "--val", bench.scenes("seg", "real")]
+    run = tmp_path / "run"
+    assert "mIoU" in gcisg("train", tmp_path / "mine.py", *data, "--out", run, "--steps", 3)
+    gcisg("export", run, "--out", tmp_path / "model.onnx", "--size", 96, 64)
+    gcisg("export", run, "--out", tmp_path / "model.pth")
+    assert "Styled" not in (tmp_path / "model.py").read_text()
