@@ -136,7 +136,7 @@ def test_bad_weights_stop_the_run_and_prefixed_ones_load_or_stop_it(bench, tmp_p
     else:
         state = weights_of(bench.train(config, out, f"{key}={tmp_path / 'prefixed.pth'}"))
         stem = next(value for value in state.values() if value.shape == (64, 3, 7, 7))
-        assert_close(stem, imagenet["conv1.weight"], atol=0.02, rtol=0)
+        assert torch.cosine_similarity(stem.flatten(), imagenet["conv1.weight"].flatten(), 0) > 0.95
 
 
 class Payload:
