@@ -23,6 +23,9 @@ from gcisg_plugins.errors import ConfigError, DataError
 from gcisg_plugins.training.crops import draw_window
 from gcisg_plugins.training.hardware import seed_step
 
+# Detectron2 0.6 rasterises outlines with `np.bool`, which NumPy 1.24 to 1.26 lack.
+vars(np).setdefault("bool", bool)
+
 
 class ZoomedCrop(T.Augmentation):
     """A square crop at a random zoom, most often round one of the image's objects."""
