@@ -52,6 +52,14 @@ ROWS = [
     *_methods("street-det", "det_small"),
     *_methods("street-seg", "seg_small"),
     Row("street-seg", "real labels", "baseline_seg_small", uses_real_labels=True),
+    *(
+        Row("street-seg", f"AutoDIAL, {name}", "autodial_seg_small", setting, adapts=True)
+        for name, setting in {
+            "entropy 0.1": "model.entropy_weight=0.1",
+            "DA-layers in the head too": "model.decode_head.norm_cfg.type=DA",
+            "one target image a step": "train_cfg.target_batch_size=1",
+        }.items()
+    ),
     *_methods("office31", "cls_small"),
     Row(
         "office31",

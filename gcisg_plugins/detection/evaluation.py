@@ -1,6 +1,8 @@
 """COCO's scores on any set, from labels that are never cached."""
 
+import io
 import math
+from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,6 +32,10 @@ class FreshCOCOEvaluator(COCOEvaluator):
                 super().__init__(name, output_dir=output_dir)
             finally:
                 del metadata.json_file
+
+    def evaluate(self, img_ids: list[int] | None = None) -> Any:
+        with redirect_stdout(io.StringIO()):  # pycocotools prints every score a second time
+            return super().evaluate(img_ids)
 
     def _derive_coco_results(
         self, coco_eval: Any, iou_type: str, class_names: list[str] | None = None

@@ -11,7 +11,7 @@ from gcisg_plugins.errors import ConfigError
 from gcisg_plugins.methods.copies import MovingAverage
 from gcisg_plugins.methods.guided import GuidedMethod, GuideLoader, require_temperature
 from gcisg_plugins.methods.losses import guidance_loss, invariance_loss
-from gcisg_plugins.methods.pooling import POOLINGS, ImageSizes
+from gcisg_plugins.methods.pooling import POOLINGS, ImageSizes, average_pool, cut_patches
 
 
 class GCISG(GuidedMethod):
@@ -95,26 +95,34 @@ class GCISG(GuidedMethod):
     ) -> dict[str, Tensor]:
         """`features` is `backbone(view)`. `image_sizes` are (height, width) before padding."""
         self.start()
-        patches, keeps = self._patches(features), self._keeps(features, view, image_sizes)
-        losses = {}
+        keeps, keys, losses = self._keeps(features, view, image_sizes), [], {}
+        # The frozen networks run first, so that their maps and the patches never peak together.
+        if self.invariance_weight:
+            self._follow_student()
+            keys = self._keys(other_view)
+        with torch.no_grad():
+            targets = self._stages(self.guide(view)) if self.guidance_weight else []
+        patches = self._patches(features)
         if self.guidance_weight:
-            with torch.no_grad():
-                targets = self._patches(self.guide(view))
             terms = [
-                guidance_loss(student, guide, self.pooling, keep)
+                guidance_loss(student, cut_patches(guide, self.grid), self.pooling, keep)
                 for student, guide, keep in zip(patches, targets, keeps, strict=True)
             ]
             losses["loss_guidance"] = self.guidance_weight * torch.stack(terms).sum()
         if self.invariance_weight:
-            invariance = self._invariance(patches, view, other_view, keeps)
+            invariance = self._invariance(patches, keys, view, other_view, keeps)
             losses["loss_invariance"] = self.invariance_weight * invariance
         return losses
 
     def _invariance(
-        self, patches: list[Tensor], view: Tensor, other_view: Tensor, keeps: list[Tensor | None]
+        self,
+        patches: list[Tensor],
+        other_keys: list[Tensor],
+        view: Tensor,
+        other_view: Tensor,
+        keeps: list[Tensor | None],
     ) -> Tensor:
-        self._follow_student()
-        directions = [(self._embed(self.projectors, patches), self._keys(other_view))]
+        directions = [(self._embed(self.projectors, patches), other_keys)]
         if self.both_directions:
             other_patches = self._patches(self.student(other_view))
             directions.append((self._embed(self.projectors, other_patches), self._keys(view)))
@@ -141,7 +149,7 @@ class GCISG(GuidedMethod):
 
     def _embed(self, projectors: nn.ModuleList, patches: list[Tensor]) -> list[Tensor]:
         return [
-            self._project(projector, stage.mean((2, 3)))
+            self._project(projector, average_pool(stage))
             for projector, stage in zip(projectors, patches, strict=True)
         ]
 

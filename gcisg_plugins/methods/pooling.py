@@ -23,13 +23,18 @@ def unit(rows: Tensor) -> Tensor:
     return torch.nn.functional.normalize(_scaled_to_peak_one(rows), dim=-1)
 
 
+def average_pool(maps: Tensor) -> Tensor:
+    """The mean over positions. Unlike `mean`, a sum's gradient is a view, not a whole map."""
+    return maps.sum((2, 3)) / (maps.shape[2] * maps.shape[3])
+
+
 def attention_pool(maps: Tensor, attention_from: Tensor | None = None) -> Tensor:
     """Pool (N, C, H, W) to (N, C), weighting each position by its likeness to the map's mean."""
     cells = maps.flatten(2).transpose(1, 2)
     judges = cells if attention_from is None else attention_from.flatten(2).transpose(1, 2)
     # The ReLU changes nothing on a CNN's maps. On a transformer's, it keeps the weights in
     # [0, 1] where positive and negative scores would cancel in the denominator.
-    scores = (_scaled_to_peak_one(judges.mean(1, keepdim=True)) @ judges.mT).relu()
+    scores = (_scaled_to_peak_one(judges.sum(1, keepdim=True)) @ judges.mT).relu()
     weights = torch.nn.functional.normalize(_scaled_to_peak_one(scores), p=1, dim=-1)
     return (weights @ cells).squeeze(1)
 
@@ -37,7 +42,7 @@ def attention_pool(maps: Tensor, attention_from: Tensor | None = None) -> Tensor
 POOLINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "sap": attention_pool,
     "np": lambda maps: maps.flatten(1),
-    "gap": lambda maps: maps.mean((2, 3)),
+    "gap": average_pool,
     "cp": lambda maps: maps.sum(1).flatten(1),
     "sp": lambda maps: torch.cat([maps.sum(2), maps.sum(3)], dim=2).flatten(1),
 }
@@ -63,7 +68,9 @@ def cut_patches(maps: Tensor, grid: int) -> Tensor:
     down, across = _grid_shape(maps, grid)
     cells = _overlap_to_divide(_overlap_to_divide(maps.permute(0, 2, 3, 1), 1, down), 2, across)
     patches = cells.unflatten(2, (across, -1)).unflatten(1, (down, -1)).transpose(2, 3)
-    return at_least_float32(patches.flatten(0, 2)).permute(0, 3, 1, 2)
+    precision = torch.promote_types(maps.dtype, torch.float32)
+    patches = patches.to(precision, memory_format=torch.contiguous_format)  # one copy does both
+    return patches.flatten(0, 2).permute(0, 3, 1, 2)
 
 
 def patches_inside(
