@@ -8,6 +8,7 @@ those are installed.
 
 import argparse
 import sys
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--only", default="", help="run the rows whose name holds this text")
     args = parser.parse_args()
+    warnings.simplefilter("ignore")  # the hosts' deprecations would break up the table
     keep_freed_memory()  # as `gcisg train` does; the baselines gain most from it
     torch.backends.cudnn.benchmark = True
     cases = list(plain_torch.cases(args.device))

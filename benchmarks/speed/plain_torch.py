@@ -10,9 +10,9 @@ from timing import Case, Step
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from gcisg_plugins import GCISG, DALayer, domain_split
+from gcisg_plugins import GCISG, DALayer, convert_to_da, domain_split
 from gcisg_plugins.augment import PixelFormat, Style
-from gcisg_plugins.methods import invariance_loss
+from gcisg_plugins.methods import fold_da, invariance_loss
 from gcisg_plugins.training.hardware import fused_if_possible, has_bfloat16
 from tests import literal
 
@@ -122,6 +122,12 @@ def norm_layer(device: torch.device, kind: type, layout: torch.memory_format) ->
     return step
 
 
+def inference(device: torch.device, exported: bool) -> Step:
+    network = torchvision.models.resnet50()
+    network = (fold_da(convert_to_da(network)) if exported else network).to(device).eval()
+    return partial(torch.no_grad()(network), _batch(device)[0][:4])
+
+
 def cases(device: torch.device) -> Iterator[Case]:
     published, ours = (partial(each, device) for each in (published_step, our_step))
     yield "GCISG step, both in float32", partial(published, False), partial(ours, False)
@@ -141,3 +147,5 @@ def cases(device: torch.device) -> Iterator[Case]:
             partial(norm_layer, device, nn.BatchNorm2d, layout),
             partial(norm_layer, device, DALayer, layout),
         )
+    stock, exported = (partial(inference, device, each) for each in (False, True))
+    yield "exported AutoDIAL model against the stock one", stock, exported

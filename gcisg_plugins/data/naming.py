@@ -1,7 +1,7 @@
 """What the names of folders and files say about their contents."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 # fmt: off
@@ -21,6 +21,10 @@ _BYPRODUCT_WORDS = {
     "colormaps",
 }
 _FILLER_WORDS = {"dir", "set", "data", "obj", "bit", "sem", "ground", "maps", "trainvaltest"}
+_DOMAIN_WORDS = (
+    {"synthetic", "synth", "sim", "simulated", "render", "renders", "rendered", "source"},
+    {"real", "target"},
+)
 # fmt: on
 _KNOWN_WORDS = {*_SPLIT_BY_WORD, *_PHOTO_WORDS, *_LABEL_WORDS, *_BYPRODUCT_WORDS, *_FILLER_WORDS}
 
@@ -53,6 +57,15 @@ def holds_byproducts(names: Iterable[str]) -> bool:
     words = {word for name in names for word in _role_words(name)}
     is_label_preview = "color" in words and not _LABEL_WORDS.isdisjoint(words)
     return is_label_preview or not _BYPRODUCT_WORDS.isdisjoint(words)
+
+
+def rival_domains(names: Collection[str]) -> list[str]:
+    """A name that says synthetic and another that says real, or nothing."""
+    found = [
+        min((name for name in names if not words.isdisjoint(_words(name))), default="")
+        for words in _DOMAIN_WORDS
+    ]
+    return found if all(found) and found[0] != found[1] else []
 
 
 def has_role(name: str) -> bool:

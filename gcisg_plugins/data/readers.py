@@ -5,7 +5,16 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import cast
 
-from gcisg_plugins.data import cityscapes, class_folders, coco, digits, mask_folders, voc, yolo
+from gcisg_plugins.data import (
+    cityscapes,
+    class_folders,
+    coco,
+    digits,
+    mask_folders,
+    naming,
+    voc,
+    yolo,
+)
 from gcisg_plugins.data.classes import ClassSpec
 from gcisg_plugins.data.datasets import (
     ClassificationSet,
@@ -111,10 +120,19 @@ def detect_task(folder: Folder) -> Task | None:
     return "classification" if class_folders.is_class_folders(folder) else None
 
 
+def _refuse_two_domains(folder: Folder) -> None:
+    """Read as one set, they would put real labels into training, or renders into a score."""
+    names = {name for path in folder.photos for name in folder.folders_of(path)}
+    if rivals := naming.rival_domains(names):
+        raise DataError(f"{folder.root} holds two sets, {' and '.join(rivals)}; give one of them.")
+
+
 def read_folder(
     folder: Folder, split: Split | None, task: Task, spec: ClassSpec, ignore: Collection[int]
 ) -> Dataset | None:
     """None if the folder has no labels for `task`."""
+    if task != "classification":  # where "real" can be a class
+        _refuse_two_domains(folder)
     if task == "detection":
         read = next((read for matches, read in _BOX_LAYOUTS if matches(folder)), None)
         return read(folder, split, spec) if read else None

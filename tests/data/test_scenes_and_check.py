@@ -104,3 +104,11 @@ def test_palette_colours_are_distinct_and_stable():
     palette = class_palette(255)
     assert (palette.dtype, len(np.unique(palette, axis=0))) == (np.uint8, 255)
     assert (palette[:5] == class_palette(5)).all()
+
+
+@pytest.mark.parametrize("task", ["detection", "segmentation"])
+def test_a_folder_of_a_synthetic_and_a_real_set_is_refused(tmp_path, task):
+    write_scenes(tmp_path / "Renders_v2", task, "synthetic", 2, seed=0)
+    write_scenes(tmp_path / "real", task, "real", 2, seed=1)
+    assert "two sets, Renders_v2 and real" in check_dataset(tmp_path).error
+    assert check_dataset(tmp_path / "real").images == 2
