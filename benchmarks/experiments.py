@@ -55,9 +55,8 @@ ROWS = [
     *(
         Row("street-seg", f"AutoDIAL, {name}", "autodial_seg_small", setting, adapts=True)
         for name, setting in {
+            "alpha from 0.5": "model.backbone.norm_cfg.alpha=0.5",
             "entropy 0.1": "model.entropy_weight=0.1",
-            "DA-layers in the head too": "model.decode_head.norm_cfg.type=DA",
-            "one target image a step": "train_cfg.target_batch_size=1",
         }.items()
     ),
     *_methods("office31", "cls_small"),

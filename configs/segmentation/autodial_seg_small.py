@@ -1,2 +1,3 @@
 _base_ = ["baseline_seg_small.py"]
-model = dict(type="AutoDIALEncoderDecoder", backbone=dict(norm_cfg=dict(type="DA")))
+# Four crops give noisy moments, so the running ones average over more steps.
+model = dict(type="AutoDIALEncoderDecoder", backbone=dict(norm_cfg=dict(type="DA", momentum=0.03)))

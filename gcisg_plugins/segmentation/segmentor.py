@@ -16,7 +16,7 @@ from torch.nn.functional import interpolate
 from gcisg_plugins.augment import PixelFormat, image_area
 from gcisg_plugins.data import IGNORE
 from gcisg_plugins.errors import ConfigError
-from gcisg_plugins.methods import entropy_loss
+from gcisg_plugins.methods import da_layers, entropy_loss
 from gcisg_plugins.methods.pooling import ImageSizes
 from gcisg_plugins.mm.model import RecipeModel, training_progress
 from gcisg_plugins.segmentation.backbone import build_pretrained, weights_source
@@ -130,8 +130,10 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
     ) -> dict[str, Tensor]:
         features, rows = self.extract_feat(inputs), len(source)
         losses: dict[str, Any] = {}
-        logits = {name: head(features) for name, head in self._heads().items()}
+        logits = {}
         for name, head in self._heads().items():
+            sees_target = name == "decode" or da_layers(head)  # no other has a target loss
+            logits[name] = head(features if sees_target else [maps[:rows] for maps in features])
             terms = head.loss_by_feat(logits[name][:rows], source)
             losses |= {f"{name}.{key}": value for key, value in terms.items()}
         target = logits["decode"][rows:]

@@ -4,11 +4,13 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map
 
 from gcisg_plugins.analysis.similarity import cka_to_guide
 from gcisg_plugins.augment import PixelFormat, Style
@@ -52,6 +54,10 @@ def probe_channels(backbone: nn.Module, stages: int = 2) -> list[int]:
     if not maps:
         raise ConfigError(f"{type(backbone).__name__} does not return (N, C, H, W) feature maps.")
     return [each.shape[1] for each in maps]
+
+
+def _first_rows(count: int, maps: Any) -> Any:
+    return maps[:count] if isinstance(maps, Tensor) and len(maps) > count else maps
 
 
 @dataclass
@@ -160,7 +166,18 @@ class Recipe(nn.Module):
                         lambda _, __, output: step.backbone_outputs.append(output)
                     )
                 )
+            has_target_loss = self.entropy_weight or restyle_target
+            if len(target) and not has_target_loss and self._has_all_da_layers_of(model):
+                # In a later BatchNorm, rows without a loss would be bent to suit the source's.
+                stack.enter_context(
+                    self.backbone.register_forward_hook(
+                        lambda _, __, output: tree_map(partial(_first_rows, source_rows), output)
+                    )
+                )
             yield step
+
+    def _has_all_da_layers_of(self, model: nn.Module) -> bool:
+        return len(da_layers(self.backbone)) == len(da_layers(model))
 
     def measures(self, model: nn.Module) -> dict[str, float]:
         """For the monitoring hooks: each alpha, and CKA to the guide on the last source batch."""
@@ -177,7 +194,7 @@ class Recipe(nn.Module):
         if self.method.needs_other_view:
             other_view = self.second_view.restyle(other_view, self.pixels, step.source_sizes)
         features = [
-            maps if len(maps) == rows else maps[:rows]
+            _first_rows(rows, maps)
             for maps in stage_maps(step.backbone_outputs[0])[-len(self.method.channels) :]
         ]
         view = step.clean_source if self.clean_guide else step.inputs[:rows]

@@ -130,6 +130,20 @@ def test_da_layers_work_or_name_the_setting(tmp_path):
         losses_of(ready(settings), 2, 2)
 
 
+@pytest.mark.parametrize(("entropy", "rows"), [(0, [2, 2]), (0.1, [5, 2])])
+def test_target_rows_reach_a_batch_norm_only_on_their_way_to_a_loss(tmp_path, entropy, rows):
+    settings = stock_model(
+        "deeplabv3", tmp_path, type="AutoDIALEncoderDecoder", entropy_weight=entropy
+    )
+    settings.backbone.norm_cfg = {"type": "DA"}
+    model, seen = ready(settings), []
+    for head in (model.decode_head, model.auxiliary_head):
+        head.register_forward_hook(lambda _, __, logits: seen.append(len(logits)))
+    losses_of(model, 2, 3)
+    assert seen == rows
+    assert model.backbone.layer4[1].bn2.has_seen_target
+
+
 def test_mmsegs_own_scripts_run_the_three_line_config(bench, tmp_path):
     folder = bench.scenes("seg", "synthetic")
     cfg = Config.fromfile(MIM / "configs" / STOCK["deeplabv3"])
