@@ -134,9 +134,10 @@ def test_bad_weights_stop_the_run_and_prefixed_ones_load_or_stop_it(bench, tmp_p
         with pytest.raises(SystemExit, match=r"prefixed\.pth does not fit"):
             bench.train(config, out, f"{key}={tmp_path / 'prefixed.pth'}")
     else:
-        state = weights_of(bench.train(config, out, f"{key}={tmp_path / 'prefixed.pth'}"))
+        still = "SOLVER.BASE_LR=1e-9" if kind == "det" else "optim_wrapper.optimizer.lr=1e-9"
+        state = weights_of(bench.train(config, out, f"{key}={tmp_path / 'prefixed.pth'}", still))
         stem = next(value for value in state.values() if value.shape == (64, 3, 7, 7))
-        assert torch.cosine_similarity(stem.flatten(), imagenet["conv1.weight"].flatten(), 0) > 0.95
+        assert_close(stem, imagenet["conv1.weight"])
 
 
 class Payload:
