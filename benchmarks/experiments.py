@@ -52,12 +52,12 @@ ROWS = [
     *_methods("street-det", "det_small"),
     *_methods("street-seg", "seg_small"),
     Row("street-seg", "real labels", "baseline_seg_small", uses_real_labels=True),
-    *(
-        Row("street-seg", f"AutoDIAL, {name}", "autodial_seg_small", setting, adapts=True)
-        for name, setting in {
-            "alpha from 0.5": "model.backbone.norm_cfg.alpha=0.5",
-            "entropy 0.1": "model.entropy_weight=0.1",
-        }.items()
+    Row(
+        "street-seg",
+        "AutoDIAL, entropy 0.1",
+        "autodial_seg_small",
+        "model.entropy_weight=0.1",
+        adapts=True,
     ),
     *_methods("office31", "cls_small"),
     Row(
