@@ -54,14 +54,12 @@ def run_folder(out: Path, row: Row, seed: int) -> Path:
 
 
 def save_measures(folder: Path, images: Path) -> None:
-    from gcisg_plugins.analysis import ImageSet, label_free_measures
+    from gcisg_plugins.analysis import ImageSet, alpha_by_depth, label_free_measures
     from gcisg_plugins.cli.hosts import load_model
-    from gcisg_plugins.training.weights import read_checkpoint, tensors_in
 
     model = load_model(folder)
     measures = label_free_measures(model, ImageSet.open(images).sample(24), seed=0)
-    state = tensors_in(read_checkpoint(model.run.checkpoint))
-    measures["alpha"] = [float(v.clamp(0.5, 1)) for k, v in state.items() if k.endswith(".alpha")]
+    measures["alpha"] = list(alpha_by_depth(model.network).values())
     (folder / "measures.json").write_text(json.dumps(measures))
 
 

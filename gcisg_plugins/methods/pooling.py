@@ -8,8 +8,8 @@ from torch import Tensor
 ImageSizes = Sequence[Sequence[int]]
 
 
-def at_least_float32(values: Tensor) -> Tensor:
-    return values.to(torch.promote_types(values.dtype, torch.float32))
+def at_least_float32(values: Tensor, layout: torch.memory_format = torch.preserve_format) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32), memory_format=layout)
 
 
 def _scaled_to_peak_one(rows: Tensor) -> Tensor:
@@ -68,8 +68,7 @@ def cut_patches(maps: Tensor, grid: int) -> Tensor:
     down, across = _grid_shape(maps, grid)
     cells = _overlap_to_divide(_overlap_to_divide(maps.permute(0, 2, 3, 1), 1, down), 2, across)
     patches = cells.unflatten(2, (across, -1)).unflatten(1, (down, -1)).transpose(2, 3)
-    precision = torch.promote_types(maps.dtype, torch.float32)
-    patches = patches.to(precision, memory_format=torch.contiguous_format)  # one copy does both
+    patches = at_least_float32(patches, torch.contiguous_format)  # one copy does both
     return patches.flatten(0, 2).permute(0, 3, 1, 2)
 
 
