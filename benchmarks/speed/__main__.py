@@ -1,12 +1,13 @@
 """Time each fast path beside its baseline, with peak memory, and print docs/speed.md's table.
 
-python benchmarks/speed [--device cuda] [--only TEXT]
+python benchmarks/speed [--device cuda] [--only REGEX]
 
 It needs torch and torchvision alone. The rows for Detectron2 and MMSegmentation appear where
 those are installed.
 """
 
 import argparse
+import re
 import sys
 import warnings
 from importlib.util import find_spec
@@ -24,7 +25,7 @@ from gcisg_plugins.training.hardware import keep_freed_memory
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", type=torch.device, default="cpu")
-    parser.add_argument("--only", default="", help="run the rows whose name holds this text")
+    parser.add_argument("--only", default="", help="run the rows whose name matches")
     args = parser.parse_args()
     warnings.simplefilter("ignore")  # the hosts' deprecations would break up the table
     keep_freed_memory()  # as `gcisg train` does; the baselines gain most from it
@@ -40,7 +41,7 @@ def main() -> None:
     print("| what | baseline, ms | ours, ms | ours / baseline | baseline, MiB | ours, MiB |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, baseline, ours in cases:
-        if args.only in name:
+        if re.search(args.only, name):
             (base_time, our_time), (base_peak, our_peak) = compare([baseline, ours], args.device)
             print(
                 f"| {name} | {1e3 * base_time:.1f} | {1e3 * our_time:.1f} "

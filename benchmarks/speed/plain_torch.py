@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
+from itertools import product
 
 import torch
 import torchvision
@@ -13,10 +15,12 @@ from torch.nn.functional import cross_entropy, normalize
 from gcisg_plugins import GCISG, DALayer, convert_to_da, domain_split
 from gcisg_plugins.augment import PixelFormat, Style
 from gcisg_plugins.methods import fold_da, invariance_loss
+from gcisg_plugins.training.compiling import CompiledForward
 from gcisg_plugins.training.hardware import fused_if_possible, has_bfloat16
 from tests import literal
 
 _CHANNELS = (1024, 2048)
+_KINDS = {"GCISG step": False, "compiled GCISG step": True}
 
 
 class Stages(nn.Module):
@@ -74,8 +78,9 @@ def published_step(device: torch.device, bfloat16: bool) -> Step:
     return step
 
 
-def our_step(device: torch.device, bfloat16: bool) -> Step:
+def our_step(device: torch.device, bfloat16: bool, compiled: bool = False) -> Step:
     student = Stages().to(device, memory_format=torch.channels_last)
+    fast_path = CompiledForward(student).active if compiled else nullcontext
     head, gcisg = nn.Linear(2048, 12).to(device), GCISG(student, _CHANNELS).to(device)
     trained = [*student.parameters(), *head.parameters(), *gcisg.projectors.parameters()]
     fused = fused_if_possible(torch.optim.SGD)
@@ -84,7 +89,7 @@ def our_step(device: torch.device, bfloat16: bool) -> Step:
     view, other = (each.contiguous(memory_format=torch.channels_last) for each in views)
 
     def step() -> None:
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16), fast_path():
             maps = student(view)
             loss = cross_entropy(head(maps[1].mean((2, 3))), labels)
             loss = loss + sum(gcisg(maps, view, other).values())
@@ -130,10 +135,12 @@ def inference(device: torch.device, exported: bool) -> Step:
 
 def cases(device: torch.device) -> Iterator[Case]:
     published, ours = (partial(each, device) for each in (published_step, our_step))
-    yield "GCISG step, both in float32", partial(published, False), partial(ours, False)
+    precisions = {"both in float32": (False, False)}
     if has_bfloat16(device):
-        yield "GCISG step, both in bfloat16", partial(published, True), partial(ours, True)
-        yield "GCISG step, float32 against bfloat16", partial(published, False), partial(ours, True)
+        precisions["both in bfloat16"] = (True, True)
+        precisions["float32 against bfloat16"] = (False, True)
+    for (kind, compiled), (name, (theirs, own)) in product(_KINDS.items(), precisions.items()):
+        yield f"{kind}, {name}", partial(published, theirs), partial(ours, own, compiled)
     default_step = partial(ours, has_bfloat16(device))
     yield "second view, against our whole step", default_step, partial(second_view, device)
     yield (

@@ -123,7 +123,7 @@ class StyledClassifier(RecipeModel, BaseModel):
                 inputs = inputs[:rows]
             teaching = len(inputs) > rows and recipe.self_training.is_due(progress)
             if teaching:
-                with torch.no_grad(), recipe.precision(inputs.device):
+                with torch.no_grad(), recipe.fast_paths(inputs.device):
                     guesses = recipe.self_training.teacher(self)(inputs[rows:])
                 guessed, sure = recipe.self_training.pseudo_labels(guesses.float().softmax(1))
             with recipe.step(self, inputs, rows, restyle_target=teaching) as step:

@@ -48,6 +48,7 @@ def add_gcisg_config(cfg: CfgNode) -> None:
     cfg.MODEL.TIMM = CfgNode({"NAME": "vit_small_patch14_dinov2", "BLOCKS": (5, 7, 9, 11)})
     cfg.MODEL.BFLOAT16 = False
     cfg.MODEL.CHANNELS_LAST = False
+    cfg.MODEL.COMPILE_BACKBONE = False
 
     cfg.INPUT.FIRST_VIEW = _section(Style)
     cfg.INPUT.SECOND_VIEW = _section(Style, SECOND_VIEW)

@@ -61,6 +61,7 @@ class StyledRCNN(GeneralizedRCNN):
             self_training=options_of(cfg.MODEL.SELF_TRAINING),
             bfloat16=cfg.MODEL.BFLOAT16,
             channels_last=cfg.MODEL.CHANNELS_LAST,
+            compile_backbone=cfg.MODEL.COMPILE_BACKBONE,
         )
         self.recipe.refuse_geometric_views()
         self.recipe._register_state_dict_hook(_add_suffix)
@@ -84,7 +85,7 @@ class StyledRCNN(GeneralizedRCNN):
             target = []
         labels = []
         if target and recipe.self_training.is_due(progress):
-            with recipe.precision(self.device):
+            with recipe.fast_paths(self.device):
                 teacher = recipe.self_training.teacher(self)
                 labels = pseudo_boxes(teacher, target, recipe.self_training.threshold)
 

@@ -154,7 +154,7 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
     ) -> tuple[Tensor, Tensor]:
         rows, training = len(source), self.recipe.self_training
         teacher: Any = training.teacher(self)
-        with self.recipe.precision(inputs.device):
+        with self.recipe.fast_paths(inputs.device):
             logits = teacher.decode_head(teacher.extract_feat(inputs[rows:]))
         logits = interpolate(
             logits.float(), inputs.shape[2:], mode="bilinear", align_corners=self.align_corners

@@ -19,6 +19,7 @@ from gcisg_plugins.methods import CSG, GCISG, da_layers, domain_split
 from gcisg_plugins.methods.copies import evaluating
 from gcisg_plugins.methods.guided import GuideLoader, stage_maps
 from gcisg_plugins.methods.pooling import ImageSizes
+from gcisg_plugins.training.compiling import CompiledForward
 from gcisg_plugins.training.hardware import bfloat16_where_native
 from gcisg_plugins.training.self_training import SelfTraining
 
@@ -91,6 +92,7 @@ class Recipe(nn.Module):
         self_training: Options | None = None,
         bfloat16: bool = False,
         channels_last: bool = False,
+        compile_backbone: bool = False,
     ) -> None:
         super().__init__()
         self._backbone = (backbone,)  # a tuple hides it from nn.Module
@@ -103,6 +105,7 @@ class Recipe(nn.Module):
         self.uses_bfloat16 = bfloat16
         self.layout = torch.channels_last if channels_last else torch.contiguous_format
         self.self_training = build(SelfTraining, "self_training", self_training)
+        self._compiled = CompiledForward(backbone) if compile_backbone else None
         self.last_source: Tensor | None = None
         self.method: GCISG | CSG | None = None
         if method_name is not None:
@@ -131,8 +134,10 @@ class Recipe(nn.Module):
         return bool(self.entropy_weight or self.self_training.is_due(progress) or da_layers(model))
 
     @contextmanager
-    def precision(self, device: torch.device) -> Iterator[None]:
+    def fast_paths(self, device: torch.device) -> Iterator[None]:
         with ExitStack() as stack:
+            if self._compiled:
+                stack.enter_context(self._compiled.active())
             if self.uses_bfloat16:
                 stack.enter_context(bfloat16_where_native(device))
             yield
@@ -158,7 +163,7 @@ class Recipe(nn.Module):
                 )
             batch = torch.cat([batch, target])
         step, self.last_source = Step(batch, source, source_sizes), source
-        with self.precision(inputs.device), domain_split(model, source_rows), ExitStack() as stack:
+        with self.fast_paths(inputs.device), domain_split(model, source_rows), ExitStack() as stack:
             if self.method is not None:
                 self.method.start()  # copies the backbone, so before the hook is on it
                 stack.enter_context(
