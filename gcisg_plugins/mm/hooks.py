@@ -11,8 +11,8 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from gcisg_plugins.errors import ConfigError
-from gcisg_plugins.mm.model import unwrapped
-from gcisg_plugins.training.progress import Progress, require_finite
+from gcisg_plugins.mm.model import finite_logged_losses, unwrapped
+from gcisg_plugins.training.progress import Progress
 
 _SHAPES: dict[str, Callable[[float], float]] = {
     "constant": lambda progress: 1.0,
@@ -68,7 +68,5 @@ class ProgressHook(Hook):
     def before_train(self, runner: Runner) -> None:
         self._progress = Progress(self._curves_file, runner.iter, runner.max_iters)
 
-    def after_train_iter(self, runner: Runner, outputs: dict[str, Any], **_: Any) -> None:
-        losses = {name: value.item() for name, value in outputs.items() if "loss_" in name}
-        require_finite(losses, runner.iter + 1)
-        self._progress.after_step(runner.iter + 1, losses)
+    def after_train_iter(self, runner: Runner, **_: Any) -> None:
+        self._progress.after_step(runner.iter + 1, finite_logged_losses(runner.iter + 1))

@@ -23,12 +23,13 @@ def training_progress() -> float:
     return hub.get_info("iter", 0) / (hub.get_info("max_iters") or 1)
 
 
-def _require_finite_logged_losses() -> None:
-    """MMEngine trains on after a NaN. Its log has the last step's values, off the GPU."""
+def finite_logged_losses(step: int) -> dict[str, float]:
+    """The last step's losses, which MMEngine has taken off the GPU. It trains on after a NaN."""
     hub = MessageHub.get_current_instance()
     logged = {name.removeprefix("train/"): log for name, log in hub.log_scalars.items()}
     losses = {name: log.current() for name, log in logged.items() if "loss_" in name}
-    require_finite(losses, hub.get_info("iter", 0))
+    require_finite(losses, step)
+    return losses
 
 
 class RecipeModel(nn.Module):
@@ -60,7 +61,7 @@ class RecipeModel(nn.Module):
     def checked_step(self, target_rows: int) -> Iterator[None]:
         """Turn the host's silent failures, and its obscure ones, into the setting to change."""
         if self._is_checked:
-            _require_finite_logged_losses()
+            finite_logged_losses(MessageHub.get_current_instance().get_info("iter", 0))
         elif self.training:
             self._check_da_layers()
             if not target_rows and self.recipe.needs_target(self):
