@@ -6,11 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from gcisg_plugins.data.classes import ClassSpec
 from gcisg_plugins.data.datasets import (
-    IGNORE,
     ClassificationSample,
     Dataset,
     DetectionSample,
@@ -119,8 +116,7 @@ def _decode_and_count(sample: Sample, dataset: Dataset | None) -> dict[int, int]
     if isinstance(sample, ClassificationSample):
         return {sample.label: 1}
     if isinstance(sample, SegmentationSample) and isinstance(dataset, SegmentationSet):
-        pixels = np.bincount(dataset.load_mask(sample.mask).ravel())[:IGNORE]
-        return {int(label): int(pixels[label]) for label in np.flatnonzero(pixels)}
+        return dataset.load_mask.areas(sample.mask)
     return {}
 
 

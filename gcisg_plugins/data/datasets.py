@@ -1,13 +1,15 @@
 """What the readers return."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from gcisg_plugins.data.problems import Problem, abridged
+
+if TYPE_CHECKING:
+    from gcisg_plugins.data.masks import MaskLoader
 
 Task = Literal["detection", "segmentation", "classification"]
 Split = Literal["train", "val"]
@@ -79,7 +81,7 @@ class DetectionSet(_LabelledSet[DetectionSample]):
 @dataclass
 class SegmentationSet(_LabelledSet[SegmentationSample]):
     task: ClassVar[Task] = "segmentation"
-    load_mask: Callable[[Path], np.ndarray]
+    load_mask: "MaskLoader"
     """Reads a sample's mask as uint8 indices into `classes`, or `IGNORE`. Small and picklable."""
 
 

@@ -12,10 +12,10 @@ from gcisg_plugins.data.masks import (
     FIRST_COLOUR_CODE,
     MaskLoader,
     colour_code,
-    distinct_values,
     pair_masks,
     read_colours,
     read_indices,
+    value_areas,
 )
 from gcisg_plugins.errors import DataError
 
@@ -32,7 +32,7 @@ def read_mask_folders(
     paired = pair_masks(folder, folder.masks, split)
 
     # Every mask is decoded: a rare class may be in only one of them.
-    scans = read_each(lambda sample: distinct_values(decode(sample.mask)), paired)
+    scans = read_each(lambda sample: value_areas(decode, sample.mask), paired)
     samples = []
     masks_by_value: dict[int, list[Path]] = {}
     for sample, codes in zip(paired, scans, strict=True):

@@ -1,7 +1,9 @@
 """Decoding mask files into class indices, and pairing them into a `SegmentationSet`."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from gcisg_plugins.data.images import image_size, open_image, upright
 from gcisg_plugins.data.pairing import labelled_only, pair_labels
 from gcisg_plugins.errors import DataError
 
+Decoder = Callable[[Path], np.ndarray]
 FIRST_COLOUR_CODE = 1 << 24
 """Colours are packed into integers from here up, clear of every index."""
 
@@ -21,7 +24,7 @@ FIRST_COLOUR_CODE = 1 << 24
 class MaskLoader:
     """Reads a mask file as uint8 class indices. Values without a label become `IGNORE`."""
 
-    decode: Callable[[Path], np.ndarray]
+    decode: Decoder
     labels: Mapping[int, int]
 
     def __call__(self, path: Path | str) -> np.ndarray:
@@ -30,6 +33,14 @@ class MaskLoader:
             return self._look_up(range(256))[values]
         present = distinct_values(values)
         return self._look_up(present)[np.searchsorted(present, values)]
+
+    def areas(self, path: Path) -> Counter[int]:
+        """The pixels of each class in a mask."""
+        pixels: Counter[int] = Counter()
+        for value, area in value_areas(self.decode, path).items():
+            pixels[self.labels.get(value, IGNORE)] += area
+        del pixels[IGNORE]
+        return pixels
 
     def _look_up(self, values: Sequence[int]) -> np.ndarray:
         return np.array([self.labels.get(value, IGNORE) for value in values], np.uint8)
@@ -76,10 +87,28 @@ def read_red_channel(path: Path) -> np.ndarray:
         return pixels if pixels.ndim == 2 else pixels[..., 2]
 
 
-def distinct_values(values: np.ndarray) -> list[int]:
+def _count_values(values: np.ndarray) -> dict[int, int]:
     # Masks are mostly long runs, so keeping each run's first pixel leaves little to sort.
     flat = values.ravel()
-    return [int(value) for value in np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))]
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    present, which = np.unique(flat[starts], return_inverse=True)
+    areas = np.bincount(which, np.diff(starts, append=len(flat)))
+    return {int(value): int(area) for value, area in zip(present, areas, strict=True)}
+
+
+def distinct_values(values: np.ndarray) -> list[int]:
+    return list(_count_values(values))
+
+
+@lru_cache(maxsize=2**17)
+def _remembered_areas(decode: Decoder, path: Path, version: tuple[int, ...]) -> dict[int, int]:
+    return _count_values(decode(path))
+
+
+def value_areas(decode: Decoder, path: Path) -> Mapping[int, int]:
+    """The pixels of each stored value. Training asks three times, and decodes the file once."""
+    status = path.stat()
+    return _remembered_areas(decode, path, (status.st_ino, status.st_size, status.st_ctime_ns))
 
 
 def pair_masks(

@@ -1,8 +1,8 @@
 """Any folder that `gcisg check` reads, as an MMSegmentation dataset."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from mmseg.registry import DATASETS, TRANSFORMS
 from torch.utils.data import Dataset
 
 from gcisg_plugins.data import (
-    IGNORE,
     ClassSpec,
     SegmentationSet,
     Split,
@@ -41,13 +40,14 @@ def build_pipeline(pipeline: Pipeline, read_mask: ReadMask | None) -> Callable[[
 
 
 def _images_by_class(dataset: SegmentationSet) -> dict[int, np.ndarray]:
-    def sizeable_classes(mask: Path) -> np.ndarray:
-        counts = np.bincount(dataset.load_mask(mask).ravel(), minlength=256)
-        return counts[:IGNORE] >= _LEAST_PIXELS
-
+    images = defaultdict(list)
     with ThreadPoolExecutor() as pool:
-        table = np.stack(list(pool.map(sizeable_classes, (s.mask for s in dataset.samples))))
-    return {int(label): np.flatnonzero(table[:, label]) for label in np.flatnonzero(table.any(0))}
+        masks = (sample.mask for sample in dataset.samples)
+        for index, areas in enumerate(pool.map(dataset.load_mask.areas, masks)):
+            for label, area in areas.items():
+                if area >= _LEAST_PIXELS:
+                    images[label].append(index)
+    return {label: np.array(images[label]) for label in sorted(images)}
 
 
 @DATASETS.register_module()

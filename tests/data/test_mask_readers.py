@@ -1,4 +1,5 @@
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from gcisg_plugins.data import (
     read_dataset,
     read_segmentation,
 )
+from gcisg_plugins.data.masks import MaskLoader, read_indices
 from gcisg_plugins.errors import DataError
 
 SIZE = (4, 1)
@@ -260,3 +262,14 @@ def test_written_masks_are_read_back(write, encoding, mask, order):
     root = write(files | {"images/a.jpg": mask.shape[::-1]})
     dataset = read_segmentation(root, "train", [[name] for name in order])
     assert [order[label] for label in first_mask(dataset)] == ["abcd"[i] for i in mask.ravel()]
+
+
+@given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2), elements=st.integers(0, 5)))
+def test_areas_are_those_of_the_loaded_mask(tmp_path_factory, values):
+    path = tmp_path_factory.mktemp("areas") / "mask.png"
+    loader = MaskLoader(read_indices, {0: 1, 1: 0, 2: 0, 3: 2})
+    for rewritten in (values, np.tile(values[::-1] // 2, (3, 3))):
+        Image.fromarray(rewritten).save(path.with_name("new.png"))
+        path.with_name("new.png").replace(path)
+        mask = loader(path)
+        assert loader.areas(path) == Counter(mask[mask != 255].tolist())
