@@ -1,8 +1,8 @@
 """Time each `gcisg` command as a user runs it, and print the table in docs/speed.md.
 
-python benchmarks/commands.py [--tasks det seg cls] [--images 200 10000]
+python benchmarks/commands.py [--tasks det seg cls] [--images 1000 10000]
 
-The folders are generated scenes: `--images` to train on, and a twentieth as many to score.
+The folders are generated scenes: `--images` to train on, and a hundredth as many to score.
 """
 
 import argparse
@@ -32,7 +32,7 @@ def timed(*arguments: object) -> str:
 
 def row(name: str, count: int, home: Path) -> list[str]:
     source = write_scenes(home / "source", TASKS[name], "synthetic", count, 0, SIZES[name])
-    real = write_scenes(home / "real", TASKS[name], "real", count // 20, 1, SIZES[name])
+    real = write_scenes(home / "real", TASKS[name], "real", count // 100, 1, SIZES[name])
     run = home / "run"
     return [
         timed("check", source),
@@ -47,7 +47,7 @@ def row(name: str, count: int, home: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--images", nargs="+", type=int, default=[200, 10_000])
+    parser.add_argument("--images", nargs="+", type=int, default=[1000, 10_000])
     args = parser.parse_args()
     print("| task | images | check | train, 2 steps | eval | predict | report | export |")
     print(f"|---|{'--:|' * 7}")
@@ -55,7 +55,7 @@ def main() -> None:
         for count in args.images:
             with tempfile.TemporaryDirectory() as home:
                 cells = " | ".join(row(name, count, Path(home)))
-            print(f"| {TASKS[name]} | {count:,} and {count // 20} | {cells} |", flush=True)
+            print(f"| {TASKS[name]} | {count:,} and {count // 100} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
