@@ -27,7 +27,8 @@ def finite_logged_losses(step: int) -> dict[str, float]:
     """The last step's losses, which MMEngine has taken off the GPU. It trains on after a NaN."""
     hub = MessageHub.get_current_instance()
     logged = {name.removeprefix("train/"): log for name, log in hub.log_scalars.items()}
-    losses = {name: log.current() for name, log in logged.items() if "loss_" in name}
+    # Sorted, because the log's own order depends on the step that a run was resumed at.
+    losses = {name: logged[name].current() for name in sorted(logged) if "loss_" in name}
     require_finite(losses, step)
     return losses
 
