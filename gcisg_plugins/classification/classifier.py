@@ -74,7 +74,7 @@ class StyledClassifier(RecipeModel, BaseModel):
         self.label_smoothing = label_smoothing
         front = [nn.Linear(features.width, hidden), nn.ReLU()] if hidden else []
         self.head = nn.Sequential(*front, nn.Linear(hidden or features.width, num_classes), *tail)
-        if pretrained and not tail:
+        if frozen_backbone and not tail:
             # Training never corrects random weights on features that only real images excite.
             for parameter in self.head[-1].parameters():
                 nn.init.zeros_(parameter)
