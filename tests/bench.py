@@ -5,8 +5,11 @@ import io
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
+
+import pytest
 
 from gcisg_plugins.cli import main
 from gcisg_plugins.data import write_scenes
@@ -14,6 +17,7 @@ from gcisg_plugins.training.runs import Run
 from gcisg_plugins.training.weights import read_checkpoint, tensors_in
 
 ROOT = Path(__file__).parents[1]
+HAS_DETECTRON2 = find_spec("detectron2") is not None  # the latest stack has no build of it
 TASKS = {"det": "detection", "seg": "segmentation", "cls": "classification"}
 SMALL = {
     "det": "INPUT.MIN_SIZE_TRAIN=(64,) INPUT.MIN_SIZE_TEST=64 INPUT.ZOOMED_CROP.SIZE=64 "
@@ -25,8 +29,15 @@ SMALL = {
 }
 
 
+def skip_without_host(config):
+    if "_det_" in config and not HAS_DETECTRON2:
+        pytest.skip("needs Detectron2")
+
+
 def gcisg(*arguments):
     """Return what the command printed to stdout. A failure raises SystemExit with its message."""
+    if arguments[0] == "train":
+        skip_without_host(str(arguments[1]))
     with (
         patch.object(sys, "argv", ["gcisg", *map(str, arguments)]),
         contextlib.redirect_stdout(io.StringIO()) as stdout,

@@ -5,8 +5,9 @@ import torch
 import torchvision
 from hypothesis import settings
 
-from tests.bench import Bench
+from tests.bench import HAS_DETECTRON2, Bench
 
+collect_ignore = [] if HAS_DETECTRON2 else ["detection"]
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

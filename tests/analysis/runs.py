@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gcisg_plugins.cli.train import Request, train_run
 from gcisg_plugins.data import write_scenes
+from tests.bench import skip_without_host
 
 SIZE = (96, 64)
 _SMALL = {
@@ -38,12 +39,14 @@ TASKS = tuple(_SMALL)
 def tiny_run(root: Path, task: str, method: str = "autodial", *settings: str) -> Path:
     """`root` is pytest's base folder. Copy the run before changing it."""
     home, (short, small) = root / "measured" / task, _SMALL[task]
+    config = f"{method}_{short}_small"
+    skip_without_host(config)
     source, real = home / "source", home / "real"
     if not home.exists():
         write_scenes(source, task, "synthetic", 8, 0, SIZE)
         write_scenes(real, task, "real", 6, 1, SIZE)
     out = home / f"{method}{len(list(home.iterdir()))}"
     target = real if method == "autodial" else None
-    request = Request(f"{method}_{short}_small", out, source, target, [real], [], [], 0)
+    request = Request(config, out, source, target, [real], [], [], 0)
     train_run(request, 2, [*small, *settings], resume=False)
     return out

@@ -14,21 +14,23 @@ from torch.testing import assert_close
 
 from gcisg_plugins.cli.hosts import load_model
 from gcisg_plugins.data import list_images, load_image, read_detection
-from tests.bench import gcisg, python
+from tests.bench import HAS_DETECTRON2, gcisg, python
 
 STOCK_LOADER = """
 import json, sys, numpy as np, torch
 sys.modules["gcisg_plugins"] = None  # importing it now raises
-folder = sys.argv[1]
-images = {kind: np.load(f"{folder}/{kind}.npy") for kind in ("det", "seg", "cls")}
+folder, *kinds = sys.argv[1:]
+images = {kind: np.load(f"{folder}/{kind}.npy") for kind in kinds}
 
-from detectron2.config import get_cfg
-from detectron2.engine import DefaultPredictor
-cfg = get_cfg()
-cfg.merge_from_file(f"{folder}/det.yaml")
-predictor = DefaultPredictor(cfg)
-predictor.model.load_state_dict(torch.load(f"{folder}/det.pth")["model"])
-boxes = predictor(images["det"][:, :, ::-1])["instances"].pred_boxes.tensor
+found = {}
+if "det" in images:
+    from detectron2.config import get_cfg
+    from detectron2.engine import DefaultPredictor
+    cfg = get_cfg()
+    cfg.merge_from_file(f"{folder}/det.yaml")
+    predictor = DefaultPredictor(cfg)
+    predictor.model.load_state_dict(torch.load(f"{folder}/det.pth")["model"])
+    found["det"] = predictor(images["det"][:, :, ::-1])["instances"].pred_boxes.tensor.cpu()
 
 from mmseg.apis import inference_model, init_model
 model = init_model(f"{folder}/seg.py", f"{folder}/seg.pth", device="cpu")
@@ -41,7 +43,7 @@ model = timm.create_model(facts["architecture"], **facts["model_args"])
 model.load_state_dict(torch.load(f"{folder}/cls.pth"))
 pixels = (images["cls"] / 255 - facts["mean"]) / facts["std"]
 scores = model.eval()(torch.tensor(pixels).permute(2, 0, 1)[None].float())[0].softmax(0)
-torch.save({"det": boxes.cpu(), "seg": mask.byte(), "cls": scores.detach()}, f"{folder}/stock.pt")
+torch.save({**found, "seg": mask.byte(), "cls": scores.detach()}, f"{folder}/stock.pt")
 """
 
 
@@ -52,15 +54,15 @@ def photo(bench, kind):
 @pytest.mark.parametrize("method", ["gcisg", "autodial"])
 def test_exports_predict_the_same_without_this_package(bench, tmp_path, method):
     expected = {}
-    for kind in ("det", "seg", "cls"):
+    for kind in ("det", "seg", "cls") if HAS_DETECTRON2 else ("seg", "cls"):
         run = bench.run(f"{method}_{kind}_small")
         gcisg("export", run, "--out", tmp_path / f"{kind}.pth")
         image = photo(bench, kind)[:32, :32] if kind == "cls" else photo(bench, kind)
         np.save(tmp_path / kind, image)
         prediction = load_model(run).predict(image)
         expected[kind] = torch.tensor(getattr(prediction, "xyxy", prediction))
-    python("-c", STOCK_LOADER, tmp_path, cwd=tmp_path)
-    assert len(expected["det"])
+    python("-c", STOCK_LOADER, tmp_path, *expected, cwd=tmp_path)
+    assert all(map(len, expected.values()))
     assert_close(torch.load(tmp_path / "stock.pt"), expected, atol=1e-3, rtol=1e-3)
 
 
