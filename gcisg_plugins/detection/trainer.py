@@ -23,7 +23,7 @@ from gcisg_plugins.detection.meta_arch import StyledRCNN
 from gcisg_plugins.detection.norm import asks_for_da
 from gcisg_plugins.errors import ConfigError, DivergenceError
 from gcisg_plugins.methods import da_layers
-from gcisg_plugins.training.hardware import fused_if_possible
+from gcisg_plugins.training.hardware import fused_if_possible, keep_own_kernel
 from gcisg_plugins.training.progress import require_finite
 
 
@@ -127,7 +127,7 @@ class Trainer(DefaultTrainer):
                 factor = solver.BACKBONE_LR_FACTOR if parameter in pretrained else 1
                 groups[group["lr"] * factor, group["weight_decay"]].append(parameter)
         kind, options = kinds[solver.OPTIMIZER]
-        return maybe_add_gradient_clipping(cfg, kind)(
+        optimiser = maybe_add_gradient_clipping(cfg, kind)(
             [
                 {"params": own, "lr": lr, "weight_decay": decay}
                 for (lr, decay), own in groups.items()
@@ -136,6 +136,8 @@ class Trainer(DefaultTrainer):
             **options,
             **fused_if_possible(kind),
         )
+        keep_own_kernel(optimiser)
+        return optimiser
 
     @classmethod
     def build_train_loader(cls, cfg: CfgNode) -> Iterator[list[Record]]:

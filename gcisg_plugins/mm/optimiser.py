@@ -9,7 +9,7 @@ from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
 
 from gcisg_plugins.methods import da_layers
-from gcisg_plugins.training.hardware import fused_if_possible
+from gcisg_plugins.training.hardware import fused_if_possible, keep_own_kernel
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
@@ -24,7 +24,9 @@ class GroupedOptimWrapperConstructor(DefaultOptimWrapperConstructor):
         kind = getattr(torch.optim, str(self.optimizer_cfg["type"]), type)
         if "foreach" not in self.optimizer_cfg:
             self.optimizer_cfg = {**fused_if_possible(kind), **self.optimizer_cfg}
-        return super().__call__(model)
+        wrapper = super().__call__(model)
+        keep_own_kernel(wrapper.optimizer)
+        return wrapper
 
     def add_params(
         self, params: list[dict[str, Any]], module: nn.Module, prefix: str = "", **options: Any

@@ -4,6 +4,7 @@ import ctypes
 import platform
 import random
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,3 +52,14 @@ def fused_if_possible(optimiser: type) -> dict[str, bool]:
     """The option that updates all parameters in one kernel. The CPU has it from torch 2.4."""
     is_fusable = optimiser in (torch.optim.SGD, torch.optim.Adam, torch.optim.AdamW)
     return {"fused": True} if is_fusable and torch.__version__ >= "2.4" else {}
+
+
+def keep_own_kernel(optimiser: torch.optim.Optimizer) -> None:
+    """Stop a checkpoint from restoring its `fused`: it may come from another version of torch."""
+
+    def before_loading(own: torch.optim.Optimizer, state: dict[str, Any]) -> dict[str, Any]:
+        kernel = {key: own.defaults.get(key) for key in ("fused", "foreach")}
+        return {**state, "param_groups": [group | kernel for group in state["param_groups"]]}
+
+    if "fused" in optimiser.defaults:
+        optimiser.register_load_state_dict_pre_hook(before_loading)
