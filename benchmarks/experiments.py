@@ -67,6 +67,13 @@ ROWS = [
         "model.norm_cfg.type=DA model.entropy_weight=0.1",
         adapts=True,
     ),
+    Row(
+        "office31",
+        "adapt, balance 0",
+        "adapt_cls_small",
+        "model.self_training.balance=0",
+        adapts=True,
+    ),
     Row("digits", "source only", "baseline_svhn"),
     Row("digits", "AutoDIAL", "autodial_svhn", adapts=True),
     Row("digits", "adapt", "adapt_svhn", adapts=True),
