@@ -11,7 +11,7 @@ SPEC_latest := environment-latest.yml
 PIP_current := -e '.[detectron2,mmseg,onnx,test,lint]'
 PIP_upstream := -e '.[detectron2,onnx,test]' mmsegmentation==1.2.2 ftfy regex \
 	'opencv-python-headless<4.12' 'numpy<2'
-PIP_latest := --no-compile -e '.[detectron2,mmseg,onnx,test]'
+PIP_latest := -e '.[detectron2,mmseg,onnx,test]'
 
 .PHONY: env demo test lint
 env: $(READY)
