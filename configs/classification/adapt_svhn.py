@@ -2,7 +2,7 @@
 _base_ = ["autodial_svhn.py"]
 style = dict(randaugment=9, geometric=True, blur=0.3, invert=0.5)
 model = dict(
-    backbone_options=dict(standardise=True, widths=(512, 256)),
+    backbone="deep_digits",
     first_view=style,
     target_view=dict(style, randaugment=12),
     self_training=dict(weight=1.0, start=0.2, threshold=0.9, balance=1.0),

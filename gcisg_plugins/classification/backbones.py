@@ -1,8 +1,10 @@
 """Backbones that return a pooled vector, then their feature maps, shallowest first."""
 
+from itertools import pairwise
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
 
 from gcisg_plugins.errors import ConfigError
 
@@ -32,6 +34,12 @@ def _block(layer: nn.Module, norm: nn.Module, *after: nn.Module) -> nn.Sequentia
     return nn.Sequential(layer, norm, nn.ReLU(), *after)
 
 
+def _standardised(images: Tensor) -> Tensor:
+    grey = images.mean(1, keepdim=True)
+    grey = grey - grey.mean((2, 3), keepdim=True)
+    return (grey / (grey.square().mean((2, 3), keepdim=True) + 1e-4).sqrt()).expand_as(images)
+
+
 class DigitFeatures(nn.Module):
     """The SVHN network of Ganin and Lempitsky (2015), as AutoDIAL uses it, for 32-pixel images.
 
@@ -57,13 +65,34 @@ class DigitFeatures(nn.Module):
         )
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        if self.standardise:
-            grey = images.mean(1, keepdim=True)
-            grey = grey - grey.mean((2, 3), keepdim=True)
-            images = (grey / (grey.square().mean((2, 3), keepdim=True) + 1e-4).sqrt()).expand_as(
-                images
-            )
-        maps = [images]
+        maps = [_standardised(images) if self.standardise else images]
         for block in self.convolutions:
             maps.append(block(maps[-1]))
         return [self.dense(maps[-1].flatten(1)), *maps[1:]]
+
+
+class DeepDigitFeatures(nn.Module):
+    """Three pairs of 3×3 convolutions and an average, on standardised grey images."""
+
+    probe_size = 32
+
+    def __init__(self, channels: tuple[int, ...] = (32, 64, 128)) -> None:
+        super().__init__()
+
+        def layer(before: int, after: int) -> nn.Module:
+            return _block(nn.Conv2d(before, after, 3, padding=1, bias=False), nn.BatchNorm2d(after))
+
+        self.width = channels[-1]
+        self.stages = nn.ModuleList(
+            nn.Sequential(layer(before, after), layer(after, after))
+            for before, after in pairwise((3, *channels))
+        )
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = [self.stages[0](_standardised(images))]
+        for stage in self.stages[1:]:
+            maps.append(stage(max_pool2d(maps[-1], 2)))
+        return [maps[-1].mean((2, 3)), *maps]
+
+
+DIGIT_NETWORKS = {"digits": DigitFeatures, "deep_digits": DeepDigitFeatures}

@@ -10,11 +10,11 @@ from torch.nn.functional import cross_entropy
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from gcisg_plugins.augment import PixelFormat
-from gcisg_plugins.classification.backbones import DigitFeatures, TimmFeatures
+from gcisg_plugins.classification.backbones import DIGIT_NETWORKS, TimmFeatures
 from gcisg_plugins.errors import ConfigError, WeightsError
 from gcisg_plugins.methods import convert_to_da, entropy_loss
 from gcisg_plugins.mm.model import RecipeModel, training_progress
-from gcisg_plugins.training.recipe import RECIPE_OPTIONS, Recipe
+from gcisg_plugins.training.recipe import RECIPE_OPTIONS, Recipe, build
 from gcisg_plugins.training.weights import load_timm
 
 
@@ -35,7 +35,7 @@ class StyledClassifier(RecipeModel, BaseModel):
     """The baseline, and the base of the rest. It also takes docs/configuration.md's options.
 
     Args:
-        backbone: a timm model's name, or "digits".
+        backbone: a timm model's name, "digits" or "deep_digits".
         size: the side of the input images.
         hidden: the width of a hidden layer in the head; 0 for none.
         norm_cfg: `dict(type="DA", ...)` turns every BatchNorm into a DA-layer.
@@ -60,9 +60,10 @@ class StyledClassifier(RecipeModel, BaseModel):
         if unknown := set(recipe) - set(RECIPE_OPTIONS):
             raise ConfigError(f"{type(self).__name__} has no option {min(unknown)}.")
         options, tail = dict(backbone_options or {}), []
-        features: DigitFeatures | TimmFeatures
-        if backbone == "digits":
-            features, pixels = DigitFeatures(**options), PixelFormat((127.5,) * 3, (127.5,) * 3)
+        features: Any
+        if backbone in DIGIT_NETWORKS:
+            features = build(DIGIT_NETWORKS[backbone], "backbone_options", options)
+            pixels = PixelFormat((127.5,) * 3, (127.5,) * 3)
             tail = [nn.BatchNorm1d(num_classes)]  # AutoDIAL aligns the logits too
         else:
             features = TimmFeatures(backbone, size, **options)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gcisg_plugins.classification.backbones import DIGIT_NETWORKS
 from gcisg_plugins.classification.classifier import StyledClassifier
 from gcisg_plugins.classification.datasets import central_square
 from gcisg_plugins.classification.metric import accuracy_scores
@@ -71,7 +72,7 @@ class TrainedClassifier(TrainedModel):
 
     def export(self, path: Path) -> list[Path]:
         """A timm checkpoint, and JSON that says how to build and feed the model."""
-        if self.cfg.backbone == "digits" or self.cfg.get("hidden"):
+        if self.cfg.backbone in DIGIT_NETWORKS or self.cfg.get("hidden"):
             raise UserError(f"{self.run.folder} is no stock timm model; export it as .onnx.")
         import timm
 

@@ -58,6 +58,16 @@ def test_the_svhn_recipe_runs_by_bare_name_for_its_epochs(digits):
     assert (digits / "run/iter_3.pth").is_file()
 
 
+def test_the_adapted_digit_network_self_trains_and_exports(digits):
+    data = ["--source", digits / "svhn", "--target", digits / "mnist", "--val", digits / "mnist"]
+    run, small = digits / "deep", "train_dataloader.batch_size=4"
+    assert "accuracy" in gcisg("train", "adapt_svhn", *data, "--out", run, "--steps", 3, small)
+    assert "loss_self_training" in (run / "losses.jsonl").read_text()
+    with pytest.raises(SystemExit, match=r"as \.onnx"):
+        gcisg("export", run, "--out", digits / "deep.pth")
+    gcisg("export", run, "--out", digits / "deep.onnx")
+
+
 def test_mean_class_accuracy_differs_from_accuracy():
     scores = accuracy_scores([(0, 0)] * 9 + [(0, 1)], "ABC")
     assert (scores["accuracy"], scores["mean_class_accuracy"]) == (90, 50)
