@@ -5,13 +5,12 @@ import inspect
 from typing import Any
 
 import torch
-from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import cross_entropy, interpolate
 
 from gcisg_plugins.augment import PixelFormat, image_area
 from gcisg_plugins.data import IGNORE
@@ -142,11 +141,18 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
             keep = interpolate(inside, target.shape[2:])[:, 0].bool()
             losses["loss_entropy"] = self.recipe.entropy_weight * entropy_loss(target, keep)
         if labels is not None:
-            samples = [SegDataSample(gt_sem_seg=PixelData(data=each[None])) for each in labels]
-            terms = self.decode_head.loss_by_feat(target, samples)
-            total = sum(value for key, value in terms.items() if "loss" in key)
-            losses["loss_self_training"] = self.recipe.self_training.weight * total
+            # Not the head's loss: class weights would widen small classes again in each round.
+            total = cross_entropy(
+                self._full_size(target, inputs), labels, ignore_index=IGNORE, reduction="sum"
+            )
+            pixels = (labels != IGNORE).sum().clamp(min=1)
+            losses["loss_self_training"] = self.recipe.self_training.weight * total / pixels
         return losses
+
+    def _full_size(self, logits: Tensor, inputs: Tensor) -> Tensor:
+        return interpolate(
+            logits.float(), inputs.shape[2:], mode="bilinear", align_corners=self.align_corners
+        )
 
     @torch.no_grad()
     def _with_mixed_targets(
@@ -156,10 +162,7 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
         teacher: Any = training.teacher(self)
         with self.recipe.fast_paths(inputs.device):
             logits = teacher.decode_head(teacher.extract_feat(inputs[rows:]))
-        logits = interpolate(
-            logits.float(), inputs.shape[2:], mode="bilinear", align_corners=self.align_corners
-        )
-        labels, sure = training.pseudo_labels(logits.softmax(1))
+        labels, sure = training.pseudo_labels(self._full_size(logits, inputs).softmax(1))
         inside = image_area(inputs[rows:], sizes[rows:])
         truth = torch.cat([sample.gt_sem_seg.data for sample in source])
         mixed, labels = paste_classes(
