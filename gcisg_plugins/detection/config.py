@@ -46,6 +46,7 @@ def add_gcisg_config(cfg: CfgNode) -> None:
     cfg.MODEL.AUTODIAL = CfgNode({"ENTROPY_WEIGHT": 0.0, "ALPHA": 1.0, "SYNCHRONISE": False})
     cfg.MODEL.SELF_TRAINING = _section(SelfTraining)
     cfg.MODEL.TIMM = CfgNode({"NAME": "vit_small_patch14_dinov2", "BLOCKS": (5, 7, 9, 11)})
+    cfg.MODEL.TIMM.FROZEN_BLOCKS = 0
     cfg.MODEL.BFLOAT16 = False
     cfg.MODEL.CHANNELS_LAST = False
     cfg.MODEL.COMPILE_BACKBONE = False
@@ -54,6 +55,7 @@ def add_gcisg_config(cfg: CfgNode) -> None:
     cfg.INPUT.SECOND_VIEW = _section(Style, SECOND_VIEW)
     cfg.INPUT.TARGET_VIEW = _section(Style, TARGET_VIEW)
     cfg.INPUT.ZOOMED_CROP = CfgNode({"SIZE": 0, "ZOOM": (0.75, 2.0), "ON_OBJECT": 0.8})
+    cfg.INPUT.PASTED_OBJECTS = 0
 
     cfg.DATASETS.TARGET = ()
     cfg.DATASETS.CLASSES = []  # one [name, *aliases] per class; empty: all in the training set

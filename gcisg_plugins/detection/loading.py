@@ -18,6 +18,7 @@ from detectron2.structures import BoxMode
 from detectron2.utils import comm
 
 from gcisg_plugins.data import load_image
+from gcisg_plugins.detection.crowding import paste_objects
 from gcisg_plugins.detection.datasets import Record, target_records
 from gcisg_plugins.errors import ConfigError, DataError
 from gcisg_plugins.training.crops import draw_window
@@ -129,8 +130,13 @@ def training_batches(cfg: CfgNode, first_step: int = 0) -> Iterator[list[Record]
         streams = [iter(each) for each in loaders]
         for step in count(first_step):
             seed_step(seed, step, comm.get_rank())
-            yield [record for stream in streams for record in next(stream)]
+            batch = [record for stream in streams for record in next(stream)]
+            if cfg.INPUT.PASTED_OBJECTS:
+                paste_objects(batch, cfg.INPUT.PASTED_OBJECTS)
+            yield batch
 
+    if cfg.INPUT.PASTED_OBJECTS and (cfg.MODEL.MASK_ON or cfg.MODEL.KEYPOINT_ON):
+        raise ConfigError("Pasted objects have boxes only; set INPUT.PASTED_OBJECTS to 0.")
     loaders = [loader(_source_records(cfg), cfg.SOLVER.IMS_PER_BATCH, 0)]
     if target := [record for entry in cfg.DATASETS.TARGET for record in target_records(entry)]:
         size = cfg.SOLVER.TARGET_IMS_PER_BATCH or cfg.SOLVER.IMS_PER_BATCH

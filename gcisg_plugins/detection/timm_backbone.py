@@ -9,6 +9,8 @@ from detectron2.modeling import BACKBONE_REGISTRY, Backbone
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from gcisg_plugins.training.freezing import freeze_first_blocks
+
 _STRIDE = 16
 
 
@@ -65,4 +67,5 @@ class SimplePyramid(Backbone):
 @BACKBONE_REGISTRY.register()
 def build_timm_pyramid_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
     stages = TimmStages(cfg.MODEL.TIMM.NAME, cfg.MODEL.TIMM.BLOCKS)
+    freeze_first_blocks(stages.model, cfg.MODEL.TIMM.FROZEN_BLOCKS)
     return SimplePyramid(stages, cfg.MODEL.FPN.OUT_CHANNELS)

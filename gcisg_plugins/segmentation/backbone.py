@@ -9,6 +9,7 @@ from mmseg.registry import MODELS
 from torch import nn
 
 from gcisg_plugins.errors import WeightsError
+from gcisg_plugins.training.freezing import freeze_first_blocks
 from gcisg_plugins.training.weights import load_timm, require_loaded
 
 
@@ -16,14 +17,21 @@ from gcisg_plugins.training.weights import load_timm, require_loaded
 class PretrainedTIMMBackbone(TIMMBackbone):
     """mmseg's `TIMMBackbone`, loaded from `pretrained` when training starts, not when built."""
 
-    def __init__(self, model_name: str, pretrained: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, model_name: str, pretrained: str | None = None, frozen_blocks: int = 0, **options: Any
+    ) -> None:
         super().__init__(model_name, pretrained=False, **options)
         self.pretrained = pretrained
+        freeze_first_blocks(self._network, frozen_blocks)
+
+    @property
+    def _network(self) -> nn.Module:
+        features: nn.Module = self.timm_model
+        return getattr(features, "model", features)
 
     def init_weights(self) -> None:
         if self.pretrained:
-            features: nn.Module = self.timm_model
-            load_timm(getattr(features, "model", features), self.pretrained)
+            load_timm(self._network, self.pretrained)
         self._is_init = True
 
 

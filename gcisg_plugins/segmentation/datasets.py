@@ -1,6 +1,6 @@
 """Any folder that `gcisg check` reads, as an MMSegmentation dataset."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -19,7 +19,8 @@ from gcisg_plugins.data import (
     list_images,
     read_segmentation,
 )
-from gcisg_plugins.segmentation.transforms import ReadMask, read_image
+from gcisg_plugins.errors import ConfigError
+from gcisg_plugins.segmentation.transforms import ReadMask, read_image, without_gaps
 
 Pipeline = Sequence[dict[str, Any]]
 _LEAST_PIXELS = 32
@@ -39,15 +40,18 @@ def build_pipeline(pipeline: Pipeline, read_mask: ReadMask | None) -> Callable[[
     return Compose([step for step in steps if step is not None])
 
 
-def _images_by_class(dataset: SegmentationSet) -> dict[int, np.ndarray]:
-    images = defaultdict(list)
+def _survey(dataset: SegmentationSet) -> tuple[dict[int, np.ndarray], list[int]]:
+    """The images that hold each class, and the classes from most pixels to fewest."""
+    images, pixels = defaultdict(list), Counter[int]()
     with ThreadPoolExecutor() as pool:
         masks = (sample.mask for sample in dataset.samples)
         for index, areas in enumerate(pool.map(dataset.load_mask.areas, masks)):
+            pixels.update(areas)
             for label, area in areas.items():
                 if area >= _LEAST_PIXELS:
                     images[label].append(index)
-    return {label: np.array(images[label]) for label in sorted(images)}
+    by_class = {label: np.array(images[label]) for label in sorted(images)}
+    return by_class, [label for label, _ in pixels.most_common()]
 
 
 @DATASETS.register_module()
@@ -59,6 +63,7 @@ class FolderSegDataset(Dataset):
         classes: one `[name, *aliases]` per class. By default, those of the first folder.
         ignore: mask values that are no class.
         rare_classes: the share of samples drawn by class, rare ones most often, not by image.
+        fill_gaps: the widest gap within a class that is filled, in pixels of a training crop.
     """
 
     def __init__(
@@ -69,7 +74,10 @@ class FolderSegDataset(Dataset):
         classes: ClassSpec = (),
         ignore: Sequence[int] = (),
         rare_classes: float = 0.0,
+        fill_gaps: int = 0,
     ) -> None:
+        if fill_gaps < 0 or (fill_gaps and split != "train"):
+            raise ConfigError("fill_gaps is a number of pixels, for the training split alone.")
         roots = {"": data_root} if isinstance(data_root, str) else dict(data_root)
         sets: list[SegmentationSet] = []
         for root in roots.values():
@@ -80,8 +88,10 @@ class FolderSegDataset(Dataset):
             (index, sample) for index, each in enumerate(sets) for sample in each.samples
         ]
         self.pipeline = build_pipeline(pipeline, ReadMask([each.load_mask for each in sets]))
-        self._rare_classes = rare_classes
-        self._images_by_class = _images_by_class(sets[0]) if rare_classes else {}
+        self._rare_classes, self._fill_gaps = rare_classes, fill_gaps
+        self._images_by_class, self._largest_first = (
+            _survey(sets[0]) if rare_classes or fill_gaps else ({}, [])
+        )
         self.metainfo = {
             "classes": sets[0].classes,
             "palette": class_palette(len(sets[0].classes)).tolist(),
@@ -93,7 +103,7 @@ class FolderSegDataset(Dataset):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         wanted = None
-        if self._images_by_class and np.random.rand() < self._rare_classes:
+        if self._rare_classes and self._images_by_class and np.random.rand() < self._rare_classes:
             odds = np.array([1 / len(images) for images in self._images_by_class.values()])
             wanted = np.random.choice(list(self._images_by_class), p=odds / odds.sum())
             index = np.random.choice(self._images_by_class[wanted])
@@ -109,6 +119,9 @@ class FolderSegDataset(Dataset):
         samples = packed["data_samples"]
         for each in samples if isinstance(samples, list) else [samples]:  # a list under TTA
             each.set_metainfo({"set_index": set_index})
+            if self._fill_gaps:
+                mask = each.gt_sem_seg.data[0].numpy()  # shares the tensor's memory
+                mask[:] = without_gaps(mask, self._largest_first, self._fill_gaps)
         return packed
 
 

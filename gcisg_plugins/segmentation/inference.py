@@ -44,9 +44,8 @@ def _without_our_types(node: Any) -> Any:
         return {"type": "BN", **{key: node[key] for key in ("eps", "momentum") if key in node}}
     if kind == "BalancedCrossEntropyLoss":
         return {"type": "CrossEntropyLoss"}
-    kept = {
-        k: _without_our_types(v) for k, v in node.items() if k not in ("pretrained", "init_cfg")
-    }
+    for_training = ("pretrained", "init_cfg", "frozen_blocks")
+    kept = {k: _without_our_types(v) for k, v in node.items() if k not in for_training}
     if kind in ("PretrainedTIMMBackbone", "TIMMBackbone"):
         kept.update(type="TIMMBackbone", pretrained=False)
     return kept

@@ -1,4 +1,4 @@
-"""Pipeline steps: read files as `gcisg check` does, and crop round small classes."""
+"""Pipeline steps: read files as `gcisg check` does, crop round small classes, fill gaps."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -36,6 +36,21 @@ class ReadMask:
         results["gt_seg_map"] = mask
         results["seg_fields"] = ["gt_seg_map"]
         return results
+
+
+def without_gaps(mask: np.ndarray, classes: Sequence[int], widest: int) -> np.ndarray:
+    """Label as people do: they outline a fence or a tree, where a renderer marks each wire or twig.
+
+    Where classes interleave, the one that is later in `classes` takes the gaps.
+    """
+    filled, kernel = mask.copy(), np.ones((widest + 1,) * 2, np.uint8)
+    # An even kernel has no centre, so the erosion's anchor mirrors the dilation's.
+    forth, back = (widest // 2,) * 2, (widest - widest // 2,) * 2
+    for label in classes:
+        if (region := mask == label).any():
+            grown = cv2.dilate(region.view(np.uint8), kernel, anchor=forth)
+            filled[cv2.erode(grown, kernel, anchor=back).view(bool)] = label
+    return np.where(mask == IGNORE, mask, filled)
 
 
 @TRANSFORMS.register_module()

@@ -337,3 +337,30 @@ def test_the_command_trains_and_exports_a_users_stock_config(bench, tmp_path, na
     gcisg("export", run, "--out", tmp_path / "model.onnx", "--size", 96, 64)
     gcisg("export", run, "--out", tmp_path / "model.pth")
     assert "Styled" not in (tmp_path / "model.py").read_text()
+
+
+def test_frozen_blocks_leave_the_later_ones_to_train():
+    settings = {"type": "PretrainedTIMMBackbone", "model_name": "test_vit", "out_indices": (5,)}
+    backbone = MODELS.build({**settings, "frozen_blocks": 4})
+    trained = {
+        name.split(".")[3]
+        for name, p in backbone.named_parameters()
+        if p.requires_grad and "blocks" in name
+    }
+    assert trained == {"4", "5"}
+    assert not any(p.requires_grad for name, p in backbone.named_parameters() if "embed" in name)
+    with pytest.raises(ConfigError, match="has 6"):
+        MODELS.build({**settings, "frozen_blocks": 7})
+
+
+def test_self_training_ignores_the_heads_class_weights(tmp_path):
+    def loss(weights):
+        torch.manual_seed(0)
+        teaching = {"weight": 1.0, "start": 0, "threshold": 0}
+        settings = stock_model(
+            "pspnet", tmp_path, type="StyledEncoderDecoder", self_training=teaching
+        )
+        settings.decode_head.loss_decode = {"type": "BalancedCrossEntropyLoss", "power": weights}
+        return losses_of(ready(settings), target_rows=2)["loss_self_training"]
+
+    assert loss(0) == loss(1) > 0
