@@ -6,6 +6,7 @@ model = dict(
         type="PretrainedTIMMBackbone",
         model_name="vit_small_patch14_dinov2",
         out_indices=(2, 5, 8, 11),
+        frozen_blocks=6,
         dynamic_img_size=True,
         dynamic_img_pad=True,
     ),
@@ -31,5 +32,8 @@ test_pipeline = [
     dict(type="LoadAnnotations"),
     dict(type="PackSegInputs"),
 ]
+train_dataloader = dict(dataset=dict(fill_gaps=8))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.01))))
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.02))))
+train_cfg = dict(max_iters=800)
+default_hooks = dict(checkpoint=dict(interval=200))
