@@ -50,7 +50,16 @@ def _methods(benchmark: str, suffix: str) -> list[Row]:
 
 ROWS = [
     *_methods("street-det", "det_small"),
+    Row("street-det", "strong, nothing pasted", "strong_det_small", "INPUT.PASTED_OBJECTS=0"),
+    Row("street-det", "baseline, objects pasted", "baseline_det_small", "INPUT.PASTED_OBJECTS=6"),
     *_methods("street-seg", "seg_small"),
+    Row(
+        "street-seg",
+        "adapt, gaps kept",
+        "adapt_seg_small",
+        "train_dataloader.dataset.fill_gaps=0",
+        adapts=True,
+    ),
     Row("street-seg", "real labels", "baseline_seg_small", uses_real_labels=True),
     Row(
         "street-seg",

@@ -33,10 +33,11 @@ def prepare(
     folder = {"type": "FolderSegDataset", "classes": run.class_spec, "ignore": run.ignore}
     training = cfg.train_dataloader.dataset
     cfg.train_dataloader.dataset = {
+        **(training if training.get("type") == folder["type"] else {}),
         **folder,
         "data_root": run.source,
+        "split": "train",
         "pipeline": pipeline_of(training),
-        "rare_classes": training.get("rare_classes", 0.0),
     }
     for stage in ("val", "test"):
         if loader := cfg.get(f"{stage}_dataloader"):

@@ -11,6 +11,7 @@ import time
 
 import pytest
 import torch
+from mmengine.config import Config
 from torch.testing import assert_close
 
 from gcisg_plugins.training.progress import Progress
@@ -249,4 +250,7 @@ def test_the_dinov2_recipes_train_and_score(bench, tmp_path, kind):
     extra = ["--val", bench.scenes(kind, "real"), *["model.size=28"] * (kind == "cls")]
     run = bench.train(f"adapt_{kind}_small", tmp_path / "run", *extra, steps=4)
     assert "loss_self_training" in (run / "losses.jsonl").read_text()
+    if kind == "seg":  # the command builds its own dataset, which must keep the config's options
+        dataset = Config.fromfile(run / "config.py").train_dataloader.dataset
+        assert (dataset.fill_gaps, dataset.rare_classes) == (8, 0.3)
     assert json.loads((run / "scores.json").read_text())
