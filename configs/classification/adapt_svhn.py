@@ -4,7 +4,7 @@ style = dict(randaugment=9, geometric=True, blur=0.3, invert=0.5)
 model = dict(
     backbone="deep_digits",
     first_view=style,
-    target_view=dict(style, randaugment=12),
+    target_view=dict(style, randaugment=18),
     self_training=dict(weight=1.0, start=0.2, threshold=0.9, balance=1.0),
 )
 train_dataloader = dict(batch_size=64, dataset=dict(crop_area=0.6))
