@@ -1,18 +1,18 @@
 """Paste objects so that they overlap others, which they seldom do in a rendered scene."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from detectron2.structures import Boxes, Instances
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from gcisg_plugins.detection.datasets import Record
+
 _LEAST_SIDE = 10
 _LEAST_VISIBLE = 0.3
 
 
-def _whole_objects(records: list[dict[str, Any]]) -> list[tuple[Tensor, Tensor]]:
+def _whole_objects(records: list[Record]) -> list[tuple[Tensor, Tensor]]:
     """The pixels and class of each object that its image's edge does not cut."""
     objects = []
     for record in records:
@@ -31,7 +31,7 @@ def _opacity(height: int, width: int) -> Tensor:
     return ((1.15 - (rows[:, None] + columns)) / 0.4).clamp(0, 1)
 
 
-def _crowd(record: dict[str, Any], objects: list[tuple[Tensor, Tensor]], count: int) -> None:
+def _crowd(record: Record, objects: list[tuple[Tensor, Tensor]], count: int) -> None:
     image, truth = record["image"].float(), record["instances"]
     boxes, labels = truth.gt_boxes.tensor.tolist(), list(truth.gt_classes)
     owners = np.full(image.shape[1:], -1)
@@ -67,7 +67,7 @@ def _crowd(record: dict[str, Any], objects: list[tuple[Tensor, Tensor]], count: 
     )
 
 
-def paste_objects(records: list[dict[str, Any]], most: int) -> None:
+def paste_objects(records: list[Record], most: int) -> None:
     """Beside the objects of each labelled image, paste up to `most` from the whole batch."""
     records = [record for record in records if len(record.get("instances", ()))]
     if objects := _whole_objects(records):

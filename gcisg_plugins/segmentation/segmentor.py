@@ -10,7 +10,7 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, interpolate
+from torch.nn.functional import interpolate
 
 from gcisg_plugins.augment import PixelFormat, image_area
 from gcisg_plugins.data import IGNORE
@@ -20,6 +20,7 @@ from gcisg_plugins.methods.pooling import ImageSizes
 from gcisg_plugins.mm.model import RecipeModel, training_progress
 from gcisg_plugins.segmentation.backbone import build_pretrained, weights_source
 from gcisg_plugins.segmentation.datasets import pipeline_of
+from gcisg_plugins.segmentation.loss import BalancedCrossEntropyLoss
 from gcisg_plugins.segmentation.mixing import paste_classes
 from gcisg_plugins.training.recipe import DENSE_DEFAULTS, RECIPE_OPTIONS, Recipe
 
@@ -142,11 +143,8 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
             losses["loss_entropy"] = self.recipe.entropy_weight * entropy_loss(target, keep)
         if labels is not None:
             # Not the head's loss: class weights would widen small classes again in each round.
-            total = cross_entropy(
-                self._full_size(target, inputs), labels, ignore_index=IGNORE, reduction="sum"
-            )
-            pixels = (labels != IGNORE).sum().clamp(min=1)
-            losses["loss_self_training"] = self.recipe.self_training.weight * total / pixels
+            plain = BalancedCrossEntropyLoss(power=0, loss_weight=self.recipe.self_training.weight)
+            losses["loss_self_training"] = plain(self._full_size(target, inputs), labels, IGNORE)
         return losses
 
     def _full_size(self, logits: Tensor, inputs: Tensor) -> Tensor:
