@@ -32,7 +32,7 @@ def _opacity(height: int, width: int) -> Tensor:
 
 
 def _crowd(record: Record, objects: list[tuple[Tensor, Tensor]], count: int) -> None:
-    image, truth = record["image"].float(), record["instances"]
+    image, truth = record["image"].to(torch.float32, copy=True), record["instances"]
     boxes, labels = truth.gt_boxes.tensor.tolist(), list(truth.gt_classes)
     owners = np.full(image.shape[1:], -1)
     windows = [
@@ -73,3 +73,14 @@ def paste_objects(records: list[Record], most: int) -> None:
     if objects := _whole_objects(records):
         for record in records:
             _crowd(record, objects, np.random.randint(most + 1))
+
+
+def with_pasted_objects(
+    records: list[Record], labels: list[Instances], most: int
+) -> tuple[list[Record], list[Instances]]:
+    """The same for unlabelled records and their pseudo-labels, which are left as they are."""
+    copies = [
+        {**record, "instances": own.to("cpu")} for record, own in zip(records, labels, strict=True)
+    ]
+    paste_objects(copies, most)
+    return copies, [each.pop("instances").to(labels[0].gt_boxes.device) for each in copies]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from gcisg_plugins.detection.checkpoints import load_guide, pretrained_part
 from gcisg_plugins.detection.config import options_of, pixel_format
+from gcisg_plugins.detection.crowding import with_pasted_objects
 from gcisg_plugins.detection.norm import add_da_layers, with_batch_norm_for_da
 from gcisg_plugins.detection.target import proposal_logits, pseudo_boxes, take_rows
 from gcisg_plugins.errors import ConfigError
@@ -45,7 +46,7 @@ class StyledRCNN(GeneralizedRCNN):
     def __init__(self, cfg: CfgNode) -> None:
         super().__init__(**GeneralizedRCNN.from_config(with_batch_norm_for_da(cfg)))
         add_da_layers(cfg, self.backbone)
-        self._max_iter = cfg.SOLVER.MAX_ITER
+        self._max_iter, self._pasted_objects = cfg.SOLVER.MAX_ITER, cfg.INPUT.PASTED_OBJECTS
         self._da_layer_count = len(da_layers(self))
         self.recipe = Recipe(
             pretrained_part(self),
@@ -88,6 +89,8 @@ class StyledRCNN(GeneralizedRCNN):
             with recipe.fast_paths(self.device):
                 teacher = recipe.self_training.teacher(self)
                 labels = pseudo_boxes(teacher, target, recipe.self_training.threshold)
+            if self._pasted_objects:
+                target, labels = with_pasted_objects(target, labels, self._pasted_objects)
 
         images, rows = self.preprocess_image(source + target), len(source)
         with recipe.step(self, images.tensor, rows, images.image_sizes, bool(labels)) as step:

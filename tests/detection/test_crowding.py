@@ -5,7 +5,7 @@ import pytest
 import torch
 from detectron2.structures import Boxes, Instances, pairwise_iou
 
-from gcisg_plugins.detection.crowding import paste_objects
+from gcisg_plugins.detection.crowding import paste_objects, with_pasted_objects
 
 
 def scene(boxes, label):
@@ -52,3 +52,13 @@ def test_unlabelled_and_empty_images_get_no_objects():
     batch = [scene([(60, 30, 90, 54)], 0), scene([], 0), {"image": torch.zeros(3, 96, 160)}]
     paste_objects(batch, 20)
     assert not any(each["image"].any() for each in batch[1:]) and "instances" not in batch[2]
+
+
+def test_pseudo_labelled_images_are_crowded_in_a_copy_that_stays_unlabelled():
+    np.random.seed(0)
+    records = [scene([(60, 30, 90, 54)], 0), scene([], 0)]
+    labels = [each.pop("instances") for each in records]
+    crowded, more = with_pasted_objects(records, labels, 20)
+    assert len(more[0]) > len(labels[0]) == 1 and len(more[1]) == 0
+    assert crowded[0]["image"].sum() > records[0]["image"].sum() == 30 * 24 * 255
+    assert all(list(each) == ["image"] for each in (*records, *crowded))

@@ -25,6 +25,7 @@ from gcisg_plugins.detection.datasets import register
 from gcisg_plugins.detection.evaluation import FreshCOCOEvaluator, flat_scores
 from gcisg_plugins.detection.inference import load_student, stock_config
 from gcisg_plugins.detection.loading import training_batches
+from gcisg_plugins.detection.target import pseudo_boxes
 from gcisg_plugins.errors import ConfigError, WeightsError
 from gcisg_plugins.training.runs import Run
 from gcisg_plugins.training.shipped import shipped_configs
@@ -138,6 +139,24 @@ def test_a_batch_without_boxes_gives_finite_losses(bench, tmp_path, scale):
         losses = model([{"image": scale * torch.rand(3, 64, 48), "instances": nothing}] * 2)
     sum(losses.values()).backward()
     assert all(each.isfinite().all() for each in (*losses.values(), *model.state_dict().values()))
+
+
+@pytest.mark.parametrize("most", [0, 30])
+def test_self_training_pastes_the_teachers_objects_if_asked(bench, tmp_path, most):
+    extra = "MODEL.SELF_TRAINING.WEIGHT=1 MODEL.SELF_TRAINING.START=0"
+    extra += f" MODEL.SELF_TRAINING.THRESHOLD=0 INPUT.PASTED_OBJECTS={most}"
+    model = build_model(config(bench, tmp_path, "baseline_det_small", extra))
+    np.random.seed(0)
+    boxes, counts = Boxes(torch.tensor([[20.0, 20, 40, 40]])), []
+    truth = Instances((96, 96), gt_boxes=boxes, gt_classes=torch.zeros(1).long())
+    model.roi_heads.register_forward_pre_hook(
+        lambda heads, inputs: counts.append(len(inputs[3][0])) if heads.training else None
+    )
+    image = torch.randint(256, (3, 96, 96), dtype=torch.uint8)
+    with EventStorage():
+        model([{"image": image, "instances": truth}, {"image": image}])
+    (found,) = pseudo_boxes(model.recipe.self_training.frozen["teacher"], [{"image": image}], 0)
+    assert (counts[-1] > len(found)) == bool(most)
 
 
 def test_every_target_image_is_used_and_none_carries_labels(bench, tmp_path):
