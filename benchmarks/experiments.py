@@ -55,9 +55,17 @@ ROWS = [
     *_methods("street-seg", "seg_small"),
     Row(
         "street-seg",
-        "adapt, gaps kept",
-        "adapt_seg_small",
-        "train_dataloader.dataset.fill_gaps=0",
+        "strong, shorter, power 0.5",
+        "strong_seg_small",
+        "train_cfg.max_iters=800 model.decode_head.loss_decode.power=0.5",
+    ),
+    Row("street-seg", "strong, ResNet-18", "strong_seg_r18"),
+    Row(
+        "street-seg",
+        "adapt, ResNet-18",
+        "strong_seg_r18",
+        "model.self_training.weight=1.0 model.self_training.start=0.625 "
+        "model.self_training.threshold=0 model.self_training.balance=0.2",
         adapts=True,
     ),
     Row("street-seg", "real labels", "baseline_seg_small", uses_real_labels=True),
@@ -69,6 +77,14 @@ ROWS = [
         adapts=True,
     ),
     *_methods("office31", "cls_small"),
+    Row("office31", "frozen BatchNorm", "baseline_cls_small", "model.frozen_norm=True"),
+    Row(
+        "office31",
+        "frozen BatchNorm, guidance",
+        "gcisg_cls_small",
+        "model.frozen_norm=True model.clean_guide=True model.method.guidance_weight=1 "
+        "model.method.invariance_weight=0",
+    ),
     Row(
         "office31",
         "GCISG and AutoDIAL",

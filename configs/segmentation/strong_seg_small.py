@@ -22,7 +22,7 @@ model = dict(
         num_classes=19,
         dropout_ratio=0,
         norm_cfg=dict(type="BN"),
-        loss_decode=dict(type="BalancedCrossEntropyLoss"),
+        loss_decode=dict(type="BalancedCrossEntropyLoss", power=0.3),
     ),
 )
 test_pipeline = [
@@ -35,5 +35,5 @@ test_pipeline = [
 train_dataloader = dict(dataset=dict(fill_gaps=8))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.02))))
-train_cfg = dict(max_iters=800)
+train_cfg = dict(max_iters=1100)
 default_hooks = dict(checkpoint=dict(interval=200))

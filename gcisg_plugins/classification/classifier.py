@@ -130,7 +130,7 @@ class StyledClassifier(RecipeModel, BaseModel):
             if teaching:
                 with torch.no_grad(), recipe.fast_paths(inputs.device):
                     guesses = recipe.self_training.teacher(self)(inputs[rows:])
-                guessed, sure = recipe.self_training.pseudo_labels(guesses.float().softmax(1))
+                guessed = recipe.self_training.pseudo_labels(guesses.float().softmax(1))
             with recipe.step(self, inputs, rows, restyle_target=teaching) as step:
                 logits = self(step.inputs).float()
                 task = cross_entropy(logits[:rows], labels, label_smoothing=self.label_smoothing)
@@ -138,8 +138,8 @@ class StyledClassifier(RecipeModel, BaseModel):
         if recipe.entropy_weight and len(inputs) > rows:
             losses["loss_entropy"] = recipe.entropy_weight * entropy_loss(logits[rows:])
         if teaching:
-            terms = cross_entropy(logits[rows:], guessed, reduction="none")
-            losses["loss_self_training"] = recipe.self_training.weight * (terms * sure).mean()
+            loss = cross_entropy(logits[rows:], guessed)
+            losses["loss_self_training"] = recipe.self_training.weight * loss
         return losses
 
 

@@ -10,17 +10,15 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import cross_entropy, interpolate
 
 from gcisg_plugins.augment import PixelFormat, image_area
-from gcisg_plugins.data import IGNORE
 from gcisg_plugins.errors import ConfigError
 from gcisg_plugins.methods import da_layers, entropy_loss
 from gcisg_plugins.methods.pooling import ImageSizes
 from gcisg_plugins.mm.model import RecipeModel, training_progress
 from gcisg_plugins.segmentation.backbone import build_pretrained, weights_source
 from gcisg_plugins.segmentation.datasets import pipeline_of
-from gcisg_plugins.segmentation.loss import BalancedCrossEntropyLoss
 from gcisg_plugins.segmentation.mixing import paste_classes
 from gcisg_plugins.training.recipe import DENSE_DEFAULTS, RECIPE_OPTIONS, Recipe
 
@@ -143,8 +141,9 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
             losses["loss_entropy"] = self.recipe.entropy_weight * entropy_loss(target, keep)
         if labels is not None:
             # Not the head's loss: class weights would widen small classes again in each round.
-            plain = BalancedCrossEntropyLoss(power=0, loss_weight=self.recipe.self_training.weight)
-            losses["loss_self_training"] = plain(self._full_size(target, inputs), labels, IGNORE)
+            total = cross_entropy(self._full_size(target, inputs), labels, reduction="sum")
+            weight = self.recipe.self_training.weight
+            losses["loss_self_training"] = weight * total / labels.sum().clamp(min=1)
         return losses
 
     def _full_size(self, logits: Tensor, inputs: Tensor) -> Tensor:
@@ -160,14 +159,12 @@ class StyledEncoderDecoder(RecipeModel, EncoderDecoder):
         teacher: Any = training.teacher(self)
         with self.recipe.fast_paths(inputs.device):
             logits = teacher.decode_head(teacher.extract_feat(inputs[rows:]))
-        labels, sure = training.pseudo_labels(self._full_size(logits, inputs).softmax(1))
-        inside = image_area(inputs[rows:], sizes[rows:])
+        labels = training.pseudo_labels(self._full_size(logits, inputs).softmax(1))
+        inside = image_area(inputs[rows:], sizes[rows:])[:, None]
         truth = torch.cat([sample.gt_sem_seg.data for sample in source])
-        mixed, labels = paste_classes(
-            inputs[:rows], truth, inputs[rows:], labels.where(sure, IGNORE)
-        )
-        mixed = mixed.where(inside[:, None], inputs[rows:])
-        return torch.cat([inputs[:rows], mixed]), labels.where(inside, IGNORE)
+        mixed, labels = paste_classes(inputs[:rows], truth, inputs[rows:], labels)
+        mixed = mixed.where(inside, inputs[rows:])
+        return torch.cat([inputs[:rows], mixed]), labels.where(inside, 0)
 
 
 @MODELS.register_module()

@@ -20,6 +20,8 @@ class SelfTraining(nn.Module):
         momentum: of the teacher, a moving average of the whole model.
         balance: how far labels are pushed towards equally frequent classes, so that no class
             swallows another; 0 leaves them as they are. Detection ignores it.
+        soft: train on the teacher's probabilities, not on its likeliest class, under which thin
+            classes wear away. Detection ignores it.
     """
 
     def __init__(
@@ -29,12 +31,13 @@ class SelfTraining(nn.Module):
         threshold: float = 0.8,
         momentum: float = 0.99,
         balance: float = 0.0,
+        soft: bool = False,
     ) -> None:
         super().__init__()
         if not all(0 <= value <= 1 for value in (start, threshold, momentum)):
             raise ConfigError("Self-training's start, threshold and momentum must lie in 0-1.")
         self.weight, self.start, self.threshold, self.momentum = weight, start, threshold, momentum
-        self.balance = balance
+        self.balance, self.soft = balance, soft
         self.frozen = DeferredParts()
 
     def is_due(self, progress: float) -> bool:
@@ -49,12 +52,14 @@ class SelfTraining(nn.Module):
         self._average.update(self.momentum)
         return self.frozen["teacher"]
 
-    def pseudo_labels(self, probabilities: Tensor) -> tuple[Tensor, Tensor]:
-        """The likeliest class along dimension 1, and whether it is confident enough."""
+    def pseudo_labels(self, probabilities: Tensor) -> Tensor:
+        """Each class's share of the label, along dimension 1. All are 0 where it is unsure."""
         if self.balance:
             probabilities = self._balanced(probabilities)
-        confidence, labels = probabilities.max(1)
-        return labels, confidence >= self.threshold
+        confidence, likeliest = probabilities.max(1, keepdim=True)
+        if not self.soft:
+            probabilities = torch.zeros_like(probabilities).scatter_(1, likeliest, 1)
+        return probabilities.where(confidence >= self.threshold, 0)
 
     def _balanced(self, probabilities: Tensor) -> Tensor:
         classes = probabilities.movedim(1, -1)

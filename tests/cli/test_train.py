@@ -245,6 +245,14 @@ def test_a_kill_in_the_middle_of_a_checkpoint_loses_nothing_whole(bench, tmp_pat
     assert not list(run.glob(".*.partial"))
 
 
+def test_the_resnet_recipe_keeps_the_pretrained_statistics(bench, tmp_path):
+    pretrained = f"model.pretrained={bench.imagenet_file}"
+    weights = weights_of(bench.train("strong_seg_r18", tmp_path / "run", pretrained))
+    before = torch.load(bench.imagenet_file)
+    assert weights["backbone.bn1.running_var"].equal(before["bn1.running_var"])
+    assert not weights["backbone.conv1.weight"].equal(before["conv1.weight"])
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_dinov2_recipes_train_and_score(bench, tmp_path, kind):
     extra = ["--val", bench.scenes(kind, "real"), *["model.size=28"] * (kind == "cls")]
