@@ -48,6 +48,14 @@ def _methods(benchmark: str, suffix: str) -> list[Row]:
     ]
 
 
+def _head_rates(rate: float, backbone: float, last_layer: float) -> str:
+    keys = "optim_wrapper.paramwise_cfg.custom_keys"
+    return (
+        f"optim_wrapper.optimizer.lr={rate} {keys}.backbone.lr_mult={backbone} "
+        f"{keys}.conv_seg.lr_mult={last_layer}"
+    )
+
+
 ROWS = [
     *_methods("street-det", "det_small"),
     Row("street-det", "strong, nothing pasted", "strong_det_small", "INPUT.PASTED_OBJECTS=0"),
@@ -62,11 +70,33 @@ ROWS = [
     Row("street-seg", "strong, ResNet-18", "strong_seg_r18"),
     Row(
         "street-seg",
-        "adapt, ResNet-18",
+        "strong, ResNet-18, the baseline's rates",
         "strong_seg_r18",
-        "model.self_training.weight=1.0 model.self_training.start=0.625 "
-        "model.self_training.threshold=0 model.self_training.balance=0.2",
-        adapts=True,
+        _head_rates(1e-3, backbone=0.1, last_layer=1),
+    ),
+    Row(
+        "street-seg",
+        "strong, higher rates",
+        "strong_seg_small",
+        _head_rates(3e-3, backbone=0.0067, last_layer=5),
+    ),
+    Row(
+        "street-seg",
+        "strong, ResNet-18, GCISG",
+        "strong_seg_r18",
+        "model.type=GCISGEncoderDecoder model.method.queue_length=4096",
+    ),
+    *(
+        Row(
+            "street-seg",
+            f"adapt, ResNet-18, {labels} labels",
+            "strong_seg_r18",
+            "model.self_training.weight=1.0 model.self_training.start=0.5 "
+            f"model.self_training.threshold=0 model.self_training.balance={balance} "
+            f"model.self_training.soft={labels == 'soft'}",
+            adapts=True,
+        )
+        for labels, balance in (("soft", 0.1), ("hard", 0.2))
     ),
     Row("street-seg", "real labels", "baseline_seg_small", uses_real_labels=True),
     Row(

@@ -245,12 +245,13 @@ def test_a_kill_in_the_middle_of_a_checkpoint_loses_nothing_whole(bench, tmp_pat
     assert not list(run.glob(".*.partial"))
 
 
-def test_the_resnet_recipe_keeps_the_pretrained_statistics(bench, tmp_path):
+def test_the_resnet_recipe_keeps_its_first_stage_and_the_pretrained_statistics(bench, tmp_path):
     pretrained = f"model.pretrained={bench.imagenet_file}"
     weights = weights_of(bench.train("strong_seg_r18", tmp_path / "run", pretrained))
     before = torch.load(bench.imagenet_file)
-    assert weights["backbone.bn1.running_var"].equal(before["bn1.running_var"])
-    assert not weights["backbone.conv1.weight"].equal(before["conv1.weight"])
+    for name in ("layer1.1.conv2.weight", "layer4.0.bn1.running_var"):
+        assert weights[f"backbone.{name}"].equal(before[name])
+    assert not weights["backbone.layer2.0.conv1.weight"].equal(before["layer2.0.conv1.weight"])
 
 
 @pytest.mark.parametrize("kind", KINDS)
