@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
+from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import DefaultScope
 from mmseg.registry import MODELS
@@ -92,8 +93,13 @@ class TrainedSegmentor(TrainedModel):
             settings["pretrained"] = self.cfg.model.pretrained
         if weights_source(settings) is None:
             return None
-        with DefaultScope.overwrite_default_scope("mmseg"):
-            guide = revert_sync_batchnorm(build_pretrained(settings)).to(default_device())
+        logger = MMLogger.get_current_instance()
+        was_disabled, logger.disabled = logger.disabled, True  # it would list every tensor
+        try:
+            with DefaultScope.overwrite_default_scope("mmseg"):
+                guide = revert_sync_batchnorm(build_pretrained(settings)).to(default_device())
+        finally:
+            logger.disabled = was_disabled
         guide.eval()
         return guide
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mmengine.logging import MMLogger
 from typer.testing import CliRunner
 
 from gcisg_plugins.analysis.comparison import distinct_names
@@ -73,6 +74,14 @@ def test_a_report_holds_every_part_and_loads_nothing(run_of, report, task):
     assert list(found["histograms"]) == list(found["alpha"])
     first = next(iter(found["histograms"].values()))
     assert sum(first["source"][0]) / sum(first["target"][0]) == 8 / 6  # whole sets
+
+
+def test_a_report_does_not_list_the_guides_tensors(run_of, report, caplog, monkeypatch):
+    run = run_of("segmentation", "gcisg")
+    monkeypatch.setattr(MMLogger.get_current_instance(), "handlers", [caplog.handler])
+    caplog.clear()
+    report(run)
+    assert "conv1.weight" not in caplog.text
 
 
 def test_names_stay_text_and_runs_stay_apart(baseline, report, tmp_path):
