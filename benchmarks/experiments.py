@@ -67,6 +67,13 @@ ROWS = [
         "strong_seg_small",
         "train_cfg.max_iters=800 model.decode_head.loss_decode.power=0.5",
     ),
+    *(
+        Row("street-seg", f"adapt, {key}", "adapt_seg_small", setting, adapts=True)
+        for key, setting in (
+            ("balance 0.15", "model.self_training.balance=0.15"),
+            ("start 0.82", "model.self_training.start=0.82"),
+        )
+    ),
     Row("street-seg", "strong, ResNet-18", "strong_seg_r18"),
     Row(
         "street-seg",
@@ -132,6 +139,9 @@ ROWS = [
     Row("digits", "source only", "baseline_svhn"),
     Row("digits", "AutoDIAL", "autodial_svhn", adapts=True),
     Row("digits", "adapt", "adapt_svhn", adapts=True),
+    Row(
+        "digits", "adapt, rate 0.006", "adapt_svhn", "optim_wrapper.optimizer.lr=0.006", adapts=True
+    ),
 ]
 
 
