@@ -77,7 +77,7 @@ def test_a_report_holds_every_part_and_loads_nothing(run_of, report, task):
 
 
 def test_a_report_does_not_list_the_guides_tensors(run_of, report, caplog, monkeypatch):
-    run = run_of("segmentation", "gcisg")
+    run = run_of("segmentation")
     monkeypatch.setattr(MMLogger.get_current_instance(), "handlers", [caplog.handler])
     caplog.clear()
     report(run)
