@@ -24,16 +24,21 @@ model = dict(
         norm_cfg=dict(type="BN"),
         loss_decode=dict(type="BalancedCrossEntropyLoss", power=0.3),
     ),
+    # A transformer blurs an image that is far larger than the crops it was trained on.
+    test_cfg=dict(mode="slide", crop_size=(336, 336), stride=(224, 224)),
 )
 test_pipeline = [
     dict(type="LoadImageFromFile"),
-    dict(type="Resize", scale=(2016, 504), keep_ratio=True),
+    dict(type="Resize", scale=(2688, 672), keep_ratio=True),
     dict(type="ResizeToMultiple", size_divisor=14),
     dict(type="LoadAnnotations"),
     dict(type="PackSegInputs"),
 ]
 train_dataloader = dict(dataset=dict(fill_gaps=8))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.02))))
+optim_wrapper = dict(
+    optimizer=dict(lr=1e-3),
+    paramwise_cfg=dict(_delete_=True, custom_keys=dict(backbone=dict(lr_mult=0.02))),
+)
 train_cfg = dict(max_iters=1100)
 default_hooks = dict(checkpoint=dict(interval=200))

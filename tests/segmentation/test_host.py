@@ -234,6 +234,8 @@ def train_as_one_of_two(rank, bench, out):
                 "model.method.guidance_weight": 0,
                 "train_cfg.target": folder,
                 "model.backbone.norm_cfg": {"type": "DA", "synchronise": True},
+                "model.backbone.frozen_stages": -1,
+                "model.backbone.norm_eval": False,
             },
         ),
         ("gcisg", {"model.method.invariance_weight": 0}),
