@@ -9,11 +9,12 @@ model = dict(
     decode_head=dict(
         in_channels=[256] * 4, channels=512, mla_channels=128, norm_cfg=dict(type="SyncBN")
     ),
+    test_cfg=dict(crop_size=(518, 518), stride=(350, 350)),
 )
 train_pipeline = _base_.train_pipeline
 train_pipeline[2].update(size=518, short_edge=540)
 test_pipeline = _base_.test_pipeline
-test_pipeline[1].update(scale=(3024, 756))
+test_pipeline[1].update(scale=(4032, 1008))
 train_dataloader = dict(
     num_workers=4, dataset=dict(data_root=f"{data_root}/gta5", pipeline=train_pipeline)
 )

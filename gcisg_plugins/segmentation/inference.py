@@ -71,6 +71,8 @@ class TrainedSegmentor(TrainedModel):
         self.network.to(memory_format=torch.channels_last)
         self.pixel_format = pixel_format(self.network.data_preprocessor)
         self.backbone = self.network.backbone
+        if (test_cfg := options.get("test_cfg") or {}).get("mode") == "slide":
+            self.windows = test_cfg["crop_size"], test_cfg["stride"]
 
     def _batch(self, image: np.ndarray) -> dict[str, Any]:
         return pseudo_collate([self._pipeline({"img": image})])

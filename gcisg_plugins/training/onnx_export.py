@@ -15,15 +15,18 @@ from torch import Tensor, nn
 from gcisg_plugins.errors import UserError
 from gcisg_plugins.training.files import replaced_atomically
 from gcisg_plugins.training.trained import TrainedModel
+from gcisg_plugins.training.windows import in_windows
 
 
 class _Logits(nn.Module):
     def __init__(self, model: TrainedModel) -> None:
         super().__init__()
         self.network = model.network.to("cpu").requires_grad_(False)
-        self._class_scores = model.class_scores
+        self._class_scores, self._windows = model.class_scores, model.windows
 
     def forward(self, images: Tensor) -> Tensor:
+        if self._windows:
+            return in_windows(self._class_scores, images, *self._windows)
         return self._class_scores(images)
 
 
@@ -65,7 +68,10 @@ def export_onnx(model: TrainedModel, path: Path, image_size: tuple[int, int]) ->
     noise = np.random.default_rng(0).integers(256, size=(*image_size[::-1], 3), dtype=np.uint8)
     example, logits = model.prepare(noise).cpu().contiguous(), _Logits(model).eval()
     expected = logits(example).numpy()
-    is_fixed = _fix_to_size(logits, tuple(example.shape[2:])) or expected.ndim == 2
+    size = tuple(example.shape[2:])
+    if model.windows:
+        size = tuple(map(min, size, model.windows[0]))
+    is_fixed = _fix_to_size(logits, size) or expected.ndim == 2 or model.windows is not None
     axes = {0: "batch"} if is_fixed else {0: "batch", 2: "height", 3: "width"}
     traced = io.BytesIO()
     options: dict[str, Any] = {"dynamo": False} if torch.__version__ >= "2.5" else {}

@@ -1,6 +1,7 @@
 """What a finished run offers to `predict`, `export` and `report`, whichever host trained it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ class TrainedModel(ABC):
     network: nn.Module
     backbone: nn.Module
     """The pretrained part of `network`; `methods.guided.stage_maps` lists its output."""
+    windows: tuple[Sequence[int], Sequence[int]] | None = None
+    """The size and stride of the windows over which `predict` averages `class_scores`, if any."""
 
     @abstractmethod
     def prepare(self, image: np.ndarray) -> Tensor:

@@ -79,6 +79,18 @@ def test_onnx_equals_torch_at_other_sizes(bench, tmp_path, config):
         gcisg("export", run, "--out", path)
 
 
+def test_onnx_slides_windows_as_the_host_does(bench, tmp_path):
+    windows = ["model.test_cfg.crop_size=(42,56)", "model.test_cfg.stride=(21,28)"]
+    run, path = bench.train("strong_seg_small", tmp_path / "run", *windows), tmp_path / "m.onnx"
+    gcisg("export", run, "--out", path, "--size", 96, 64)
+    model, inputs = load_model(run), torch.randn(2, 3, 70, 98)
+    (logits,) = onnxruntime.InferenceSession(path).run(None, {"images": inputs.numpy()})
+    with torch.no_grad():
+        expected = model.network.inference(inputs, [{"ori_shape": (70, 98)}])
+        assert not torch.allclose(expected, model.class_scores(inputs), atol=1e-2)
+    assert_close(torch.tensor(logits), expected, atol=1e-3, rtol=1e-3)
+
+
 @pytest.fixture
 def photos(bench, tmp_path):
     folder = tmp_path / "photos"
