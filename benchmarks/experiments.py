@@ -56,19 +56,52 @@ def _head_rates(rate: float, backbone: float, last_layer: float) -> str:
     )
 
 
+_DEFAULT_GCISG = "model.type=GCISGEncoderDecoder model.method.queue_length=4096"
+_STOCK_TRAINING = (
+    "model.backbone.frozen_stages=-1 model.backbone.norm_eval=False "
+    "optim_wrapper.optimizer.type=SGD optim_wrapper.optimizer.momentum=0.9 "
+    f"optim_wrapper.optimizer.weight_decay=0.0005 {_head_rates(0.01, backbone=1, last_layer=1)}"
+)
+_WHOLE_IMAGES = "model.test_cfg.mode=whole test_dataloader.dataset.pipeline.1.scale=(2016,504)"
+_FASTER_BACKBONE = _head_rates(3e-3, backbone=0.1, last_layer=5)
+
 ROWS = [
     *_methods("street-det", "det_small"),
     Row("street-det", "strong, nothing pasted", "strong_det_small", "INPUT.PASTED_OBJECTS=0"),
+    *(
+        Row("street-det", f"strong, window {side}", "strong_det_small", f"MODEL.TIMM.WINDOW={side}")
+        for side in (0, 256)
+    ),
     Row("street-det", "baseline, objects pasted", "baseline_det_small", "INPUT.PASTED_OBJECTS=6"),
     *_methods("street-seg", "seg_small"),
+    *(
+        Row("street-seg", name, "baseline_seg_small", settings)
+        for name, settings in (
+            ("baseline, faster backbone", _FASTER_BACKBONE),
+            (
+                "GCISG, faster backbone",
+                f"{_FASTER_BACKBONE} {_DEFAULT_GCISG} model.clean_guide=True",
+            ),
+            ("baseline, SGD", _STOCK_TRAINING),
+            ("GCISG, SGD", f"{_STOCK_TRAINING} {_DEFAULT_GCISG}"),
+        )
+    ),
+    Row("street-seg", "strong, whole images", "strong_seg_small", _WHOLE_IMAGES),
+    Row("street-seg", "adapt, whole images", "adapt_seg_small", _WHOLE_IMAGES, adapts=True),
     Row(
         "street-seg",
         "strong, shorter, power 0.5",
         "strong_seg_small",
-        "train_cfg.max_iters=800 model.decode_head.loss_decode.power=0.5",
+        f"{_WHOLE_IMAGES} train_cfg.max_iters=800 model.decode_head.loss_decode.power=0.5",
     ),
     *(
-        Row("street-seg", f"adapt, {key}", "adapt_seg_small", setting, adapts=True)
+        Row(
+            "street-seg",
+            f"adapt, {key}",
+            "adapt_seg_small",
+            f"{_WHOLE_IMAGES} {setting}",
+            adapts=True,
+        )
         for key, setting in (
             ("balance 0.15", "model.self_training.balance=0.15"),
             ("start 0.82", "model.self_training.start=0.82"),
@@ -77,7 +110,7 @@ ROWS = [
     Row("street-seg", "strong, ResNet-18", "strong_seg_r18"),
     Row(
         "street-seg",
-        "strong, ResNet-18, the baseline's rates",
+        "strong, ResNet-18, lower rates",
         "strong_seg_r18",
         _head_rates(1e-3, backbone=0.1, last_layer=1),
     ),
@@ -85,14 +118,9 @@ ROWS = [
         "street-seg",
         "strong, higher rates",
         "strong_seg_small",
-        _head_rates(3e-3, backbone=0.0067, last_layer=5),
+        f"{_WHOLE_IMAGES} {_head_rates(3e-3, backbone=0.0067, last_layer=5)}",
     ),
-    Row(
-        "street-seg",
-        "strong, ResNet-18, GCISG",
-        "strong_seg_r18",
-        "model.type=GCISGEncoderDecoder model.method.queue_length=4096",
-    ),
+    Row("street-seg", "strong, ResNet-18, GCISG", "strong_seg_r18", _DEFAULT_GCISG),
     *(
         Row(
             "street-seg",

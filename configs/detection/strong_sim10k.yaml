@@ -2,7 +2,7 @@
 _BASE_: strong_det_small.yaml
 MODEL:
   WEIGHTS: hf://timm/vit_base_patch14_dinov2.lvd142m
-  TIMM: {NAME: vit_base_patch14_dinov2}
+  TIMM: {NAME: vit_base_patch14_dinov2, WINDOW: 960}
   FPN: {OUT_CHANNELS: 256}
   ANCHOR_GENERATOR:
     SIZES: [[24, 48], [80, 128], [220, 380]]

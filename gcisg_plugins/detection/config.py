@@ -47,6 +47,7 @@ def add_gcisg_config(cfg: CfgNode) -> None:
     cfg.MODEL.SELF_TRAINING = _section(SelfTraining)
     cfg.MODEL.TIMM = CfgNode({"NAME": "vit_small_patch14_dinov2", "BLOCKS": (5, 7, 9, 11)})
     cfg.MODEL.TIMM.FROZEN_BLOCKS = 0
+    cfg.MODEL.TIMM.WINDOW = 0
     cfg.MODEL.BFLOAT16 = False
     cfg.MODEL.CHANNELS_LAST = False
     cfg.MODEL.COMPILE_BACKBONE = False

@@ -9,7 +9,9 @@ from detectron2.modeling import BACKBONE_REGISTRY, Backbone
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from gcisg_plugins.errors import ConfigError
 from gcisg_plugins.training.freezing import freeze_first_blocks
+from gcisg_plugins.training.windows import in_windows
 
 _STRIDE = 16
 
@@ -17,17 +19,28 @@ _STRIDE = 16
 class TimmStages(nn.Module):
     """Returns some blocks' tokens as maps of stride 16, whatever the patch size."""
 
-    def __init__(self, name: str, blocks: tuple[int, ...]) -> None:
+    def __init__(self, name: str, blocks: tuple[int, ...], window: int = 0) -> None:
         super().__init__()
+        if window < 0 or window % (2 * _STRIDE):
+            raise ConfigError(f"MODEL.TIMM.WINDOW is {window}, but must be 0 or a multiple of 32.")
         import timm  # slow to import, and most configs never need it
 
         model: Any = timm.create_model(name, num_classes=0, dynamic_img_size=True)
         self.model, self.blocks = model, model.prune_intermediate_layers(list(blocks))
         self.width: int = model.embed_dim * len(blocks)
+        self._window_tokens = window // _STRIDE
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        size = [side // _STRIDE * self.model.patch_embed.patch_size[0] for side in images.shape[2:]]
+        patch, tokens = self.model.patch_embed.patch_size[0], self._window_tokens
+        size = [side // _STRIDE * patch for side in images.shape[2:]]
         images = interpolate(images, size, mode="bilinear")
+        if not tokens:
+            return self._maps(images)
+        window, stride = (tokens * patch,) * 2, (tokens * 2 // 3 * patch,) * 2
+        joined = in_windows(lambda each: torch.cat(self._maps(each), 1), images, window, stride)
+        return list(joined.chunk(len(self.blocks), 1))
+
+    def _maps(self, images: Tensor) -> list[Tensor]:
         return self.model.forward_intermediates(
             images, indices=self.blocks, norm=True, intermediates_only=True
         )
@@ -66,6 +79,6 @@ class SimplePyramid(Backbone):
 
 @BACKBONE_REGISTRY.register()
 def build_timm_pyramid_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
-    stages = TimmStages(cfg.MODEL.TIMM.NAME, cfg.MODEL.TIMM.BLOCKS)
+    stages = TimmStages(cfg.MODEL.TIMM.NAME, cfg.MODEL.TIMM.BLOCKS, cfg.MODEL.TIMM.WINDOW)
     freeze_first_blocks(stages.model, cfg.MODEL.TIMM.FROZEN_BLOCKS)
     return SimplePyramid(stages, cfg.MODEL.FPN.OUT_CHANNELS)

@@ -26,6 +26,7 @@ from gcisg_plugins.detection.evaluation import FreshCOCOEvaluator, flat_scores
 from gcisg_plugins.detection.inference import load_student, stock_config
 from gcisg_plugins.detection.loading import training_batches
 from gcisg_plugins.detection.target import pseudo_boxes
+from gcisg_plugins.detection.timm_backbone import TimmStages
 from gcisg_plugins.errors import ConfigError, WeightsError
 from gcisg_plugins.training.runs import Run
 from gcisg_plugins.training.shipped import shipped_configs
@@ -55,6 +56,21 @@ def trained(cfg):
 
 def with_target(bench):
     return f"DATASETS.TARGET=('{bench.scenes('det', 'real')}',) MODEL.AUTODIAL.ENTROPY_WEIGHT=0.1"
+
+
+def test_a_transformer_sees_a_large_image_window_by_window():
+    def backbone(window):
+        torch.manual_seed(0)
+        return TimmStages("test_vit", (1, 3), window).eval()
+
+    images, whole, windowed = torch.randn(1, 3, 96, 160), backbone(0), backbone(96)
+    crop = images[..., :96]
+    assert_close(windowed(crop), whole(crop))
+    for found, alone, at_once in zip(windowed(images), whole(crop), whole(images), strict=True):
+        assert found.shape == at_once.shape
+        assert_close(found[..., :4], alone[..., :4])  # the second window starts at token 4
+    with pytest.raises(ConfigError, match="multiple of 32"):
+        backbone(100)
 
 
 def test_torchvision_weights_give_torchvisions_features(bench, tmp_path):
