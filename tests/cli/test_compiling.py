@@ -30,5 +30,5 @@ def test_student_guide_and_teacher_compile_whole_and_change_nothing(
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=True))
     config, scored = f"gcisg_{kind}_small", ["--val", bench.scenes(kind, "real")]
     run = bench.train(config, tmp_path / "run", *scored, SWITCHES[kind], steps=3)
-    assert len(graphs) == 3
+    assert len(graphs) == (2 if kind == "seg" else 3)  # frozen norms make teacher and guide alike
     assert_close(weights_of(run), weights_of(bench.run(config)))

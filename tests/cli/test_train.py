@@ -23,7 +23,8 @@ KINDS = ["det", "seg", "cls"]
 EVERYTHING = {
     "det": "MODEL.RESNETS.NORM=DA MODEL.AUTODIAL.ENTROPY_WEIGHT=0.1 MODEL.SELF_TRAINING.WEIGHT=1 "
     "MODEL.SELF_TRAINING.START=0.2 MODEL.SELF_TRAINING.THRESHOLD=0.1 SOLVER.CHECKPOINT_PERIOD=3",
-    "seg": "model.backbone.norm_cfg.type=DA",
+    "seg": "model.backbone.frozen_stages=-1 model.backbone.norm_eval=False "
+    "model.backbone.norm_cfg.type=DA",
     "cls": "model.norm_cfg.type=DA",
 }
 for kind in ("seg", "cls"):
@@ -31,6 +32,13 @@ for kind in ("seg", "cls"):
         " model.entropy_weight=0.1 model.self_training.weight=1 model.self_training.start=0.2"
         " model.self_training.threshold=0 model.self_training.balance=0.5"
         " default_hooks.checkpoint.interval=3"
+    )
+
+
+def trained_kernel(weights):
+    """The name of a backbone kernel that no config freezes."""
+    return next(
+        name for name in weights if name.endswith((".layer4.0.conv1.weight", "res5.0.conv1.weight"))
     )
 
 
@@ -70,7 +78,7 @@ def test_a_finished_run_can_be_resumed_as_it_is_or_extended(bench, tmp_path, kin
     gcisg("train", config, "--out", run, "--resume")
     assert_close(weights_of(run), before, rtol=0, atol=0)
     gcisg("train", config, "--out", run, "--resume", "--steps", 4)
-    first = next(iter(before))
+    first = trained_kernel(before)
     assert Run.open(run).steps == 4 and not torch.equal(weights_of(run)[first], before[first])
 
 
@@ -116,7 +124,7 @@ def test_a_run_records_itself_and_holds_only_data(bench, kind):
 def test_the_seed_changes_the_run(bench, tmp_path, kind):
     config = f"gcisg_{kind}_small"
     other = weights_of(bench.train(config, tmp_path / "run", "--seed", 1, steps=3))
-    first = next(iter(other))
+    first = trained_kernel(other)
     assert not torch.equal(other[first], weights_of(bench.run(config))[first])
 
 
