@@ -29,6 +29,9 @@ def test_student_guide_and_teacher_compile_whole_and_change_nothing(
     torch.compiler.reset()
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=True))
     config, scored = f"gcisg_{kind}_small", ["--val", bench.scenes(kind, "real")]
-    run = bench.train(config, tmp_path / "run", *scored, SWITCHES[kind], steps=3)
-    assert len(graphs) == (2 if kind == "seg" else 3)  # frozen norms make teacher and guide alike
-    assert_close(weights_of(run), weights_of(bench.run(config)))
+    # With frozen norms, teacher and guide would share one graph.
+    live_norms = ["model.backbone.norm_eval=False"] * (kind == "seg")
+    run = bench.train(config, tmp_path / "run", *scored, *live_norms, SWITCHES[kind], steps=3)
+    assert len(graphs) == 3
+    plain = bench.train(config, tmp_path / "plain", *live_norms, steps=3)
+    assert_close(weights_of(run), weights_of(plain))
